@@ -1,0 +1,1 @@
+"""Reading audio and labelled datasets."""

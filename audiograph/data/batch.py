@@ -1,0 +1,42 @@
+"""A training batch, and the plugins that change and score it."""
+
+from typing import Any, Protocol
+
+import attrs
+import torch
+from torch import Tensor
+
+UNSURE = 0.5
+
+
+@attrs.frozen
+class Batch:
+    audio: Tensor  # [batch, samples], zero after each row's length
+    lengths: Tensor  # [batch]
+    labels: Tensor  # [batch, classes]: what the crop holds, from 0 to 1
+    activity: Tensor  # [batch, cells, classes]: 1 where a class sounds, 0 where not, UNSURE where it may
+    cell: int  # samples in each cell of `activity`
+    sample_rate: int
+
+    def with_(self, **changes: Any) -> "Batch":
+        return attrs.evolve(self, **changes)
+
+    def activity_at(self, times: Tensor) -> Tensor:
+        """`[batch, frames, classes]` for `[frames]` times in seconds."""
+        cells = (times * self.sample_rate / self.cell + 1e-6).long().clamp(0, self.activity.shape[1] - 1)
+        return self.activity[:, cells.to(self.activity.device)]
+
+
+class Augmentation(Protocol):
+    def __call__(self, batch: Batch, generator: torch.Generator) -> Batch:
+        """Change audio, lengths and labels together. `generator` is on the batch's device."""
+
+
+class Loss(Protocol):
+    def __call__(self, logits: Tensor, targets: Tensor, exclusive: bool) -> Tensor:
+        """One term for each of `[..., classes]`. `exclusive` says that the scores are a softmax."""
+
+
+class Objective(Protocol):
+    def __call__(self, graph: Any, batch: Batch, loss: Loss) -> Tensor:
+        """Run the graph on the batch, and return the number to minimise."""

@@ -1,0 +1,41 @@
+"""The mistakes that a user can make. Each is shown as a message, never as a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class AudiographError(Exception):
+    """Wrong usage: the command ends with status 2."""
+
+
+class PipelineError(AudiographError, ValueError):
+    """A pipeline that cannot be built or run as asked."""
+
+
+class OptionError(PipelineError):
+    """Raised by a node for one of its options. The loader adds the file and line."""
+
+    def __init__(self, option: str, message: str) -> None:
+        super().__init__(option, message)
+        self.option = option
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"`{self.option}`: {self.message}"
+
+
+class InputError(AudiographError):
+    """Audio or labels that cannot be read: the command ends with status 1."""
+
+
+class BadSamplesWarning(UserWarning):
+    """Samples that were NaN or out of all range, and were replaced by silence."""
+
+
+def suggest(word: object, choices: Iterable[str]) -> str:
+    """The closest choice as a question, or else all of them."""
+    known = sorted(choices)
+    close = difflib.get_close_matches(str(word).lower(), known, n=1)
+    if close:
+        return f"Did you mean `{close[0]}`?"
+    return f"Choose from: {', '.join(known)}." if known else "There are none."

@@ -1,0 +1,1 @@
+"""The node contract, and the plan that runs connected nodes in step."""

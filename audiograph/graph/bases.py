@@ -1,0 +1,109 @@
+"""The three kinds of node whose `step` is already written."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from audiograph.graph.node import Inputs, Node, State, Timing
+from audiograph.graph.span import Count
+from audiograph.graph.spec import Spec
+
+
+class Pointwise(Node):
+    """Each output frame is a function of the input frames at the same time. Write `compute`."""
+
+    def compute(self, *frames: Any, **_: Any) -> Tensor:
+        """Takes one `[batch, frames, *shape]` tensor for each port."""
+        raise NotImplementedError
+
+    def step(self, inputs: Inputs, state: State) -> tuple[Tensor, State]:
+        return self.compute(*inputs.ports), state
+
+
+class Windowed(Node):
+    """Output frame k is a function of `size` input frames, from `k * hop - left` on. Write `compute`.
+
+    The window is centred unless `left` is given; `left = size - hop` adds no delay.
+    """
+
+    def __init__(
+        self,
+        config: Any,
+        frames: Spec,
+        *,
+        size: int,
+        hop: int = 1,
+        left: int | None = None,
+        shape: tuple[int, ...] | None = None,
+    ) -> None:
+        left = size // 2 if left is None else left
+        if size < 1 or hop < 1 or left < 0:
+            raise ValueError(f"a window needs size >= 1, hop >= 1 and left >= 0, not {size}, {hop} and {left}.")
+        delay = max(0, (size - left - 1) // hop)
+        super().__init__(config, frames, shape=shape, timing=Timing(takes=hop, delay=delay))
+        self.size, self.hop, self.left = size, hop, left
+        self._kept = left + delay * hop
+        self._unused = self._kept + hop - size
+
+    def compute(self, frames: Tensor) -> Tensor:
+        """Maps `(n - 1) * hop + size` frames to n, without padding in time."""
+        raise NotImplementedError
+
+    def windows(self, frames: Tensor) -> Tensor:
+        """The argument of `compute` as a view `[batch, n, *shape, size]`."""
+        return frames.unfold(1, self.size, self.hop)
+
+    def initial_state(self, batch: int) -> State:
+        return (torch.zeros(batch, self._kept, *self.input.shape),) if self._kept else ()
+
+    def step(self, inputs: Inputs, state: State) -> tuple[Tensor, State]:
+        joined = inputs.frames
+        if self._kept:
+            joined = torch.cat([state[0], joined], 1)
+            state = (joined[:, -self._kept :],)
+        return self.compute(joined[:, : -self._unused] if self._unused else joined), state
+
+    def length(self, frames: Count) -> Count:
+        if self.input.is_audio and not self.output.is_audio:
+            # The grid that all frontends share: a frame at every k * hop up to and including the end.
+            return (frames // self.hop + 1) * (frames > 0)
+        return super().length(frames)
+
+
+class Recurrent(Node):
+    """Keeps `memory[t] = decay[t] * memory[t - 1] + drive[t]`, from zero. Write `update` and `compute`."""
+
+    def update(self, frames: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
+        """`(decay, drive)`, each broadcastable to `frames`. `index` counts frames from 0.
+
+        Both arguments are float64: in float32 a slow memory drifts with the size of the steps.
+        """
+        raise NotImplementedError
+
+    def compute(self, frames: Tensor, memory: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def initial_state(self, batch: int) -> State:
+        return (torch.zeros(batch, 1, *self.input.shape, dtype=torch.float64),)
+
+    def cap(self, batch: int) -> int:
+        return max(16, 2**15 // (batch * self.input.features))
+
+    def step(self, inputs: Inputs, state: State) -> tuple[Tensor, State]:
+        frames, span = inputs.frames, inputs.span
+        index = span.index.clamp(min=0).double()[(..., *[None] * len(self.input.shape))]
+        decay, drive = self.update(frames.double(), index)
+        decay = span.clear(decay + torch.zeros_like(index), fill=1.0)
+        drive = span.clear(drive + torch.zeros_like(index))
+        # A doubling scan: after each round, a frame sums twice as many of those before it.
+        for depth in range((span.most - 1).bit_length()):
+            drive = drive + decay * _later(drive, 2**depth, 0.0)
+            decay = decay * _later(decay, 2**depth, 1.0)
+        memory = drive + decay * state[0]
+        return self.compute(frames, memory.to(frames.dtype)), (memory[:, -1:],)
+
+
+def _later(values: Tensor, frames: int, fill: float) -> Tensor:
+    padding = [0, 0] * (values.ndim - 2) + [frames, 0]
+    return torch.nn.functional.pad(values, padding, value=fill)[:, :-frames]

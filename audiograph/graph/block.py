@@ -1,0 +1,47 @@
+"""Nodes made of other nodes."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from audiograph.graph.node import Node
+from audiograph.graph.spec import Spec
+
+
+@attrs.frozen
+class Wired:
+    """A node, and the names of the edges that feed its ports."""
+
+    name: str
+    node: Node
+    inputs: tuple[str, ...]
+
+
+class Block(Node):
+    """Has parts in place of a `step`. They join the graph's own plan, which masks and aligns their edges.
+
+    `self.output` is always the spec of the last part added, and that part gives the block's output.
+    """
+
+    def __init__(self, config: Any, frames: Spec) -> None:
+        super().__init__(config, frames)
+        self._parts: list[Wired] = []
+
+    def add(self, name: str, node: Node, *inputs: str) -> None:
+        """Add a part that reads the last one, or else the named parts; `"input"` is the block's own input."""
+        self.add_module(name, node)
+        self._parts.append(Wired(name, node, inputs or (self._parts[-1].name if self._parts else "input",)))
+        self.output = node.output
+
+
+def flatten(wired: Sequence[Wired]) -> Iterator[Wired]:
+    """Replace each block by its parts, named `block.part`. The last part takes the block's own name."""
+    for outer in wired:
+        if not isinstance(outer.node, Block):
+            yield outer
+            continue
+        parts = outer.node._parts
+        names = {part.name: f"{outer.name}.{part.name}" for part in parts}
+        names |= {"input": outer.inputs[0], parts[-1].name: outer.name}
+        yield from flatten([Wired(names[p.name], p.node, tuple(names[i] for i in p.inputs)) for p in parts])

@@ -1,0 +1,87 @@
+"""The node contract: an output spec, a timing, an initial state and one pure step."""
+
+from fractions import Fraction
+from typing import Any, ClassVar
+
+import attrs
+from torch import Tensor, nn
+
+from audiograph.graph.options import NoOptions
+from audiograph.graph.span import Count, Span
+from audiograph.graph.spec import Spec
+
+State = tuple[Tensor, ...]
+
+
+@attrs.frozen
+class Timing:
+    """For every `takes` frames in, `gives` frames come out, `delay` output frames late."""
+
+    takes: int = attrs.field(default=1, validator=attrs.validators.ge(1))
+    gives: int = attrs.field(default=1, validator=attrs.validators.ge(1))
+    delay: int = attrs.field(default=0, validator=attrs.validators.ge(0))
+
+
+ONE_FOR_ONE = Timing()
+
+
+@attrs.define
+class Inputs:
+    """One step's inputs, aligned in time, with zeros in their invalid frames."""
+
+    ports: tuple[Tensor, ...]  # in the order of the constructor's specs
+    span: Span
+
+    @property
+    def frames(self) -> Tensor:
+        return self.ports[0]
+
+    @property
+    def valid(self) -> Tensor:
+        return self.span.valid
+
+
+class Node(nn.Module):
+    """A tensor operation that runs offline and live through the same `step`.
+
+    The loader calls `cls(config, *specs)`: the constructor's parameters after `config` are the ports.
+    """
+
+    Config: ClassVar[type] = NoOptions
+    whole_clip: bool = False  # True if the step must see all of a recording at once, and so cannot stream
+
+    def __init__(
+        self, config: Any, frames: Spec, *, shape: tuple[int, ...] | None = None, timing: Timing = ONE_FOR_ONE
+    ) -> None:
+        super().__init__()
+        self.config = config
+        self.input = frames
+        self.timing = timing
+        self.output = frames.shaped(shape).with_(rate=frames.rate * Fraction(timing.gives, timing.takes))
+
+    def initial_state(self, batch: int) -> State:
+        """Batch-first tensors whose shapes never change. The runtime moves them to the device."""
+        return ()
+
+    def step(self, inputs: Inputs, state: State) -> tuple[Tensor, State]:
+        """The output for a positive multiple of `timing.takes` frames, and the next state."""
+        raise NotImplementedError
+
+    def length(self, frames: Count) -> Count:
+        """How many output frames a recording of `frames` input frames has."""
+        takes, gives = self.timing.takes, self.timing.gives
+        return frames if takes == gives else (frames * gives + takes - 1) // takes
+
+    def cap(self, batch: int) -> int | None:
+        """How many blocks to take in one step, where more would be slower. `None` takes all on offer."""
+        return None
+
+    def output_span(self, span: Span) -> Span:
+        """Where the frames lie that this node gives for the input `span`."""
+        takes, gives, delay = self.timing.takes, self.timing.gives, self.timing.delay
+        length = None if span.length is None else self.length(span.length)
+        if takes == gives and not delay and length is span.length:
+            return span
+        first = span.first if takes == gives else span.first // takes * gives
+        frames, most = span.frames // takes * gives, span.most // takes * gives
+        return Span(first - delay, length, frames, most, span.batch, span.device, span.delayed or delay > 0)

@@ -1,0 +1,167 @@
+"""Connected nodes as one step. This is where masks, delays and joins are handled for every node."""
+
+import math
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from functools import reduce
+
+import attrs
+import networkx as nx
+import torch
+from torch import Tensor
+
+from audiograph.errors import PipelineError
+from audiograph.graph.block import Wired, flatten
+from audiograph.graph.duration import show_seconds
+from audiograph.graph.node import Inputs, Node, State, Timing
+from audiograph.graph.span import Count, Span
+from audiograph.graph.spec import Spec
+
+
+@attrs.frozen
+class Edge:
+    spec: Spec
+    delay: int  # how many invalid frames lead in
+
+
+class Delay(Node):
+    """Makes a branch wait."""
+
+    def __init__(self, frames: Spec, delay: int) -> None:
+        super().__init__(None, frames, timing=Timing(delay=delay))
+
+    def initial_state(self, batch: int) -> State:
+        return (torch.zeros(batch, self.timing.delay, *self.input.shape),)
+
+    def step(self, inputs: Inputs, state: State) -> tuple[Tensor, State]:
+        joined = torch.cat([state[0], inputs.frames], 1)
+        return joined[:, : -self.timing.delay], (joined[:, -self.timing.delay :],)
+
+
+def require_same_grid(specs: Mapping[str, Spec]) -> None:
+    """Inputs can be joined only if their frames stand at the same times."""
+    (fast, high), *others = sorted(specs.items(), key=lambda item: -item[1].rate)
+    for slow, low in others:
+        if low.rate != high.rate:
+            step = show_seconds(1 / low.rate)
+            fix = (
+                f"Put {{type: pool, hop: {step}}} after `{fast}`, or "
+                f"{{type: repeat, times: {high.rate / low.rate}}} after `{slow}`."
+                if (high.rate / low.rate).denominator == 1
+                else "Give them the same hop, or bring them to one with `pool` and `repeat` nodes."
+            )
+            raise PipelineError(
+                f"`{fast}` gives a frame every {show_seconds(1 / high.rate)} and `{slow}` every {step}. {fix}"
+            )
+        if low.origin != high.origin:
+            raise PipelineError(f"the frames of `{fast}` and `{slow}` start at different times.")
+
+
+class Plan:
+    """The stages that `outputs` need, in order, stepping over whole blocks of `block` samples."""
+
+    def __init__(self, source: str, audio: Spec, wired: Sequence[Wired], outputs: Sequence[str]) -> None:
+        self.source, self.outputs = source, tuple(outputs)
+        self.edges = {source: Edge(audio, 0)}
+        self.stages: list[Wired] = []
+        flat = list(flatten(wired))
+        wiring = nx.DiGraph([(name, stage.name) for stage in flat for name in stage.inputs])
+        wiring.add_node(source)
+        needed = set(outputs).union(*(nx.ancestors(wiring, name) for name in outputs))
+        for stage in flat:
+            if stage.name in needed:
+                self._add(stage)
+        periods = (audio.rate / s.node.input.rate * s.node.timing.takes for s in self.stages)
+        self.block = math.lcm(*(period.numerator for period in periods))
+        self.per_block = {name: int(self.block * e.spec.rate / audio.rate) for name, e in self.edges.items()}
+        self.whole_clip = [stage.name for stage in self.stages if stage.node.whole_clip]
+        self._state_sizes = [len(stage.node.initial_state(1)) for stage in self.stages]
+        self._last_reader = {name: stage.name for stage in self.stages for name in stage.inputs}
+
+    def _add(self, stage: Wired) -> None:
+        require_same_grid({name: self.edges[name].spec for name in stage.inputs})
+        timing = stage.node.timing
+        # All inputs wait for the latest, and then until the first real frame starts one of the node's blocks.
+        blocks = -(-max(self.edges[name].delay for name in stage.inputs) // timing.takes)
+        inputs = tuple(self._delayed(name, blocks * timing.takes) for name in stage.inputs)
+        self.stages.append(Wired(stage.name, stage.node, inputs))
+        self.edges[stage.name] = Edge(stage.node.output, blocks * timing.gives + timing.delay)
+
+    def _delayed(self, name: str, delay: int) -> str:
+        edge = self.edges[name]
+        if edge.delay == delay:
+            return name
+        later = f"{name}.delay {delay}"
+        if later not in self.edges:
+            self._add(Wired(later, Delay(edge.spec, delay - edge.delay), (name,)))
+        return later
+
+    def initial_state(self, batch: int, device: torch.device) -> State:
+        return tuple(part.to(device) for stage in self.stages for part in stage.node.initial_state(batch))
+
+    def step(
+        self, samples: Tensor, state: State, first: Count, length: Count | None = None, most: int | None = None
+    ) -> tuple[list[Tensor], State]:
+        """Run whole blocks of `samples`, which start at sample `first` and are zero from sample `length` on.
+
+        The outputs keep their invalid frames. An export, whose sizes are symbols, gives the `most` samples.
+        """
+        batch, frames = samples.shape
+        values = {self.source: samples}
+        spans = {self.source: Span(first, length, frames, most or frames, batch, samples.device, False)}
+        after: list[Tensor] = []
+        for stage, size in zip(self.stages, self._state_sizes, strict=True):
+            span = reduce(_shorter, (spans[name] for name in stage.inputs))
+            ports = tuple(values[i] if i == self.source else span.clear(values[i]) for i in stage.inputs)
+            for name in stage.inputs:
+                if self._last_reader[name] == stage.name and name not in self.outputs:
+                    values.pop(name, None)
+            own = state[len(after) : len(after) + size]
+            run = stage.node.step if most else lambda i, s, node=stage.node: _capped_step(node, i, s)
+            values[stage.name], own = run(Inputs(ports, span), own)
+            spans[stage.name] = stage.node.output_span(span)
+            after += own
+        return [values[name] for name in self.outputs], tuple(after)
+
+    def lengths(self, samples: int) -> list[int]:
+        """How many frames each output has for a recording of `samples`."""
+        counts = {self.source: samples}
+        for stage in self.stages:
+            counts[stage.name] = int(stage.node.length(min(counts[name] for name in stage.inputs)))
+        return [counts[name] for name in self.outputs]
+
+    def blocks(self, samples: int) -> int:
+        """How many blocks bring out the last frame of every output."""
+        ends = zip(self.outputs, self.lengths(samples), strict=True)
+        return max(1, *(-(-(count + self.edges[name].delay) // self.per_block[name]) for name, count in ends))
+
+    def look_ahead(self, name: str) -> Fraction:
+        """A frame of `name` depends on no audio that is more than this many seconds after its own time."""
+        edge, audio = self.edges[name], self.edges[self.source].spec
+        return (edge.delay + 1) / edge.spec.rate - 1 / audio.rate
+
+    def latency(self, name: str) -> Fraction:
+        """The longest that a live frame of `name` waits for audio, the filling of a block included."""
+        return (self.edges[name].delay + self.per_block[name]) / self.edges[name].spec.rate
+
+
+def _shorter(a: Span, b: Span) -> Span:
+    if a.length is None or b.length is None or a.length is b.length:
+        return a
+    if isinstance(a.length, int):
+        return attrs.evolve(a, length=min(a.length, int(b.length)))
+    return attrs.evolve(a, length=a.length.clamp(max=b.length))  # type: ignore[arg-type]
+
+
+def _capped_step(node: Node, inputs: Inputs, state: State) -> tuple[Tensor, State]:
+    cap = node.cap(inputs.span.batch)
+    blocks = inputs.span.frames // node.timing.takes
+    if cap is None or blocks <= cap:
+        return node.step(inputs, state)
+    # Equal pieces: a last piece of a few frames would cost a whole step's overhead.
+    size = math.ceil(blocks / math.ceil(blocks / cap)) * node.timing.takes
+    pieces = []
+    for number, ports in enumerate(zip(*(port.split(size, 1) for port in inputs.ports), strict=True)):
+        piece, state = node.step(Inputs(ports, inputs.span.part(number * size, ports[0].shape[1])), state)
+        pieces.append(piece)
+    return torch.cat(pieces, 1), state

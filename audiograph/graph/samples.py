@@ -1,0 +1,21 @@
+"""Keeping broken samples out of a graph's state."""
+
+import warnings
+
+import numpy as np
+
+from audiograph.errors import BadSamplesWarning
+from audiograph.graph.ends import Samples
+
+LOUDEST = 1e12  # far above any audio, and its square still fits float32
+
+
+def silence_bad(samples: Samples, sample_rate: int, start: int, name: str) -> Samples:
+    """Zero what is NaN or beyond `LOUDEST`, and warn with the time. `start` counts the earlier samples."""
+    if not len(samples) or np.abs(samples).max() <= LOUDEST:
+        return samples
+    good = np.abs(samples) <= LOUDEST
+    seconds = (start + int(good.argmin())) / sample_rate
+    message = f"{name}: NaN or infinite samples at {seconds:.3f} s were read as silence."
+    warnings.warn(message, BadSamplesWarning, stacklevel=3)
+    return np.where(good, samples, np.float32(0))

@@ -1,0 +1,1 @@
+"""From YAML to validated, built nodes; and model folders."""

@@ -1,0 +1,165 @@
+"""Building a draft's nodes, each from the specs of those that feed it."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import attrs
+import networkx as nx
+
+from audiograph.errors import PipelineError, suggest
+from audiograph.graph.ends import Decoder, Sink, Source
+from audiograph.graph.node import Node
+from audiograph.graph.plan import require_same_grid
+from audiograph.pipeline.convert import structure, unstructure
+from audiograph.pipeline.document import Places
+from audiograph.pipeline.draft import Draft, Entry
+from audiograph.pipeline.recipe import Recipe, read_recipe
+from audiograph.registry import Registry
+
+
+@attrs.frozen
+class Part:
+    """One node of a pipeline. A sink has no `instance`: it is made when it has somewhere to write."""
+
+    type: str
+    kind: Any
+    config: Any
+    ports: dict[str, str]  # from port to feeding node, in the constructor's order
+    instance: Any
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(self.ports.values())
+
+
+@attrs.frozen
+class Pipeline:
+    """Validated and built. `parts` come after those that feed them."""
+
+    parts: dict[str, Part]
+    outputs: tuple[str, ...]
+    recipe: Recipe
+    places: Places
+    registry: Registry
+    model: Path | None
+
+    def named(self, base: type) -> list[str]:
+        return [name for name, part in self.parts.items() if issubclass(part.kind, base)]
+
+    @property
+    def source(self) -> str:
+        return self.named(Source)[0]
+
+    @property
+    def classifiers(self) -> list[str]:
+        """The nodes that take their `labels` from a dataset."""
+        return [name for name in self.named(Node) if hasattr(self.parts[name].config, "labels")]
+
+    def written(self) -> dict[str, Any]:
+        """The pipeline as plain data that stands alone, with every default spelled out."""
+        nodes = {}
+        for name, part in self.parts.items():
+            positional = all(port.isdigit() for port in part.ports)
+            wiring = part.inputs[0] if len(part.ports) == 1 else list(part.inputs) if positional else part.ports
+            nodes[name] = {"type": part.type, **({"input": wiring} if wiring else {}), **unstructure(part.config)}
+        outputs = {} if self.outputs == _default_outputs(self.parts) else {"outputs": list(self.outputs)}
+        return {"nodes": nodes, **outputs, "train": self.recipe.written}
+
+
+def build(draft: Draft) -> Pipeline:
+    parts: dict[str, Part] = {}
+    for name in _in_order(draft):
+        entry = draft.nodes[name]
+        with draft.places.blame("nodes", name):
+            config = structure(entry.kind.Config, entry.options)
+        with draft.places.blame("nodes", name, "input"):
+            ports = _ports(entry, parts)
+        with draft.places.blame("nodes", name):
+            instance = _maker(entry, ports, parts)(config)
+        parts[name] = Part(entry.type, entry.kind, config, ports, instance)
+    return Pipeline(parts, _outputs(draft, parts), read_recipe(draft), draft.places, draft.registry, draft.model)
+
+
+def _in_order(draft: Draft) -> list[str]:
+    places = draft.places
+    sources = [name for name, entry in draft.nodes.items() if issubclass(entry.kind, Source)]
+    if len(sources) != 1:
+        key = ("nodes", sources[1]) if sources else ("nodes",)
+        raise places.error(key, "a pipeline has exactly one source, such as `audio: {type: file}`.")
+    wiring: nx.DiGraph[str] = nx.DiGraph()
+    wiring.add_nodes_from(draft.nodes)
+    for name, entry in draft.nodes.items():
+        for feeder in entry.wiring.values():
+            if feeder not in draft.nodes:
+                message = f"there is no node `{feeder}`. {suggest(feeder, set(draft.nodes) - {name})}"
+                raise places.error(("nodes", name, "input"), message)
+            wiring.add_edge(feeder, name)
+    if not nx.is_directed_acyclic_graph(wiring):
+        loop = [edge[0] for edge in nx.find_cycle(wiring)]
+        raise places.error(("nodes", loop[0], "input"), f"it feeds itself: {' -> '.join([*loop, loop[0]])}.")
+    return list(nx.lexicographical_topological_sort(wiring, key=list(draft.nodes).index))
+
+
+def _ports(entry: Entry, parts: dict[str, Part]) -> dict[str, str]:
+    """Match the written inputs to the constructor's parameters."""
+    if issubclass(entry.kind, Source):
+        if entry.wiring:
+            raise PipelineError("a source takes no input.")
+        return {}
+    if not entry.wiring:
+        raise PipelineError("it has no input. Put it after the source, or name its `input`.")
+    _require_kinds(entry, parts)
+    if not issubclass(entry.kind, Sink):
+        require_same_grid({feeder: parts[feeder].instance.output for feeder in entry.wiring.values()})
+    parameters = list(inspect.signature(entry.kind).parameters.values())[1:]
+    if issubclass(entry.kind, Sink) or any(p.kind is p.VAR_POSITIONAL for p in parameters):
+        return {str(index): feeder for index, feeder in enumerate(entry.wiring.values())}
+    names = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+    if len(entry.wiring) > len(names):
+        raise PipelineError(f"`{entry.type}` takes only {', '.join(names)}. Join inputs with `concat` or `add`.")
+    given = {names[port] if port in range(len(names)) else port: f for port, f in entry.wiring.items()}  # type: ignore[index]
+    for port in given:
+        if port not in names:
+            raise PipelineError(f"`{entry.type}` has no port `{port}`. {suggest(port, names)}")
+    for parameter in parameters:
+        if parameter.name in names and parameter.default is parameter.empty and parameter.name not in given:
+            raise PipelineError(f"`{entry.type}` needs an input for its port `{parameter.name}`.")
+    return {name: given[name] for name in names if name in given}
+
+
+def _require_kinds(entry: Entry, parts: dict[str, Part]) -> None:
+    reads = entry.kind.reads if issubclass(entry.kind, Sink) else "frames"
+    for feeder in entry.wiring.values():
+        kind = parts[feeder].kind
+        gives = "nothing" if issubclass(kind, Sink) else "events" if issubclass(kind, Decoder) else "frames"
+        if gives == "nothing" or reads not in (gives, "all"):
+            raise PipelineError(f"`{entry.type}` reads {reads}, but `{feeder}` gives {gives}. Name another `input`.")
+
+
+def _maker(entry: Entry, ports: dict[str, str], parts: dict[str, Part]) -> Callable[[Any], Any]:
+    if issubclass(entry.kind, Sink):
+        return lambda _: None
+    specs = {port: parts[feeder].instance.output for port, feeder in ports.items()}
+    if "0" in specs:
+        return lambda config: entry.kind(config, *specs.values())
+    return lambda config: entry.kind(config, **specs)
+
+
+def _default_outputs(parts: dict[str, Part]) -> tuple[str, ...]:
+    """Those that feed a sink, a decoder or nothing."""
+    inner = {feeder for part in parts.values() if issubclass(part.kind, Node) for feeder in part.inputs}
+    outer = {feeder for part in parts.values() if not issubclass(part.kind, Node) for feeder in part.inputs}
+    return tuple(n for n, part in parts.items() if part.instance is not None and (n in outer or n not in inner))
+
+
+def _outputs(draft: Draft, parts: dict[str, Part]) -> tuple[str, ...]:
+    if not draft.outputs:
+        return _default_outputs(parts)
+    names = draft.outputs if isinstance(draft.outputs, list | tuple) else [draft.outputs]
+    known = [name for name, part in parts.items() if part.instance is not None]
+    for name in names:
+        if name not in known:
+            raise draft.places.error(("outputs",), f"`{name}` is no node with an output. {suggest(name, known)}")
+    return tuple(dict.fromkeys(names))

@@ -1,0 +1,140 @@
+"""A pipeline as written, with `extends` and `--set` applied and all wiring spelled out."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+from torch import nn
+
+from audiograph.errors import suggest
+from audiograph.graph.ends import Sink, Source
+from audiograph.pipeline.document import Document, Key, Places
+from audiograph.registry import Registry
+
+MOST_NODES = 256
+_NAME = re.compile(r"\w[\w-]*")
+_RESERVED = {"outputs", "training", *dir(nn.Module)}
+
+Wiring = dict[int | str, str]  # from a port's position or name to the node that feeds it
+
+
+@attrs.define
+class Entry:
+    type: str
+    kind: Any
+    options: dict[str, Any]
+    wiring: Wiring
+
+
+@attrs.define
+class Draft:
+    registry: Registry
+    nodes: dict[str, Entry] = attrs.Factory(dict)
+    outputs: Any = None
+    train: dict[str, Any] = attrs.Factory(dict)
+    places: Places = attrs.Factory(lambda: Places({}))
+    model: Path | None = None  # the model folder that this is, or extends
+
+    def apply(self, document: Document) -> None:
+        data, places = document.data, document.places
+        inherits = bool(self.nodes)
+        for key, place in places.known.items():
+            if len(key) > 2 or key[:1] != ("nodes",) or key not in self.places.known:
+                self.places.known[key] = place
+        nodes = _mapping(data, "nodes", places)
+        if len(self.nodes) + len(nodes) > MOST_NODES:
+            raise places.error(("nodes",), f"a pipeline may have at most {MOST_NODES} nodes.")
+        # Wiring that this document spells out is not moved by its own splices.
+        fixed = {name for name, node in nodes.items() if isinstance(node, Mapping) and "input" in node}
+        for name, written in nodes.items():
+            key = ("nodes", str(name))
+            if not isinstance(name, str) or not _NAME.fullmatch(name) or name in _RESERVED:
+                raise places.error(key, "choose another name: letters, digits, _ and -, and no reserved word.")
+            if written is None:
+                self._remove(name, places)
+            elif isinstance(written, Mapping):
+                self._change(name, dict(written), places, inherits, fixed)
+            else:
+                raise places.error(key, f"expected options such as {{type: {written}}}.")
+        self.outputs = data.get("outputs", self.outputs)
+        self.train = _merged(self.train, _mapping(data, "train", places))
+
+    def _change(self, name: str, written: dict[str, Any], places: Places, inherits: bool, fixed: set[str]) -> None:
+        key = ("nodes", name)
+        entry = self.nodes.get(name)
+        is_new = entry is None
+        if "type" in written:
+            entry = self._typed(entry, str(written.pop("type")), places, key)
+        if entry is None:
+            hint = f"To change a node: {suggest(name, self.nodes)}" if inherits else ""
+            raise places.error(key, f"a new node needs a `type`. {hint}".strip())
+        after = written.pop("after", None)
+        if "input" in written:
+            entry.wiring = _wiring(written.pop("input"), places, (*key, "input"))
+        elif after is not None:
+            entry.wiring = {0: str(after)}
+        elif is_new and not issubclass(entry.kind, Source):
+            if inherits:
+                raise places.error(key, "a node that is added to a pipeline needs `input` or `after`.")
+            before = [other for other, node in self.nodes.items() if not issubclass(node.kind, Sink)]
+            entry.wiring = {0: before[-1]} if before else {}
+        if after is not None:
+            if not is_new:
+                raise places.error((*key, "after"), "`after` adds a new node. Rewire this one with `input`.")
+            if str(after) not in self.nodes:
+                raise places.error((*key, "after"), f"there is no node `{after}`. {suggest(after, self.nodes)}")
+            self._rewire(str(after), name, fixed)
+        entry.options |= written
+        self.nodes[name] = entry
+
+    def _typed(self, old: Entry | None, type_name: str, places: Places, key: Key) -> Entry:
+        with places.blame(*key, "type"):
+            kind = self.registry.find("node", type_name).value
+        if old is None:
+            return Entry(type_name, kind, {}, {})
+        accepted = attrs.fields_dict(kind.Config)
+        return Entry(type_name, kind, {k: v for k, v in old.options.items() if k in accepted}, old.wiring)
+
+    def _remove(self, name: str, places: Places) -> None:
+        if name not in self.nodes:
+            raise places.error(("nodes", name), f"there is no such node to remove. {suggest(name, self.nodes)}")
+        feeder = next(iter(self.nodes.pop(name).wiring.values()), None)
+        if feeder is not None:
+            self._rewire(name, feeder, set())
+
+    def _rewire(self, old: str, new: str, fixed: set[str]) -> None:
+        for name, entry in self.nodes.items():
+            if name not in fixed:
+                entry.wiring = {port: new if node == old else node for port, node in entry.wiring.items()}
+
+
+def _mapping(data: Mapping[str, Any], section: str, places: Places) -> Mapping[str, Any]:
+    value = {} if data.get(section) is None else data[section]
+    if not isinstance(value, Mapping):
+        raise places.error((section,), f"`{section}` must be a map, with a `name: ...` on each line.")
+    return value
+
+
+def _wiring(value: Any, places: Places, key: Key) -> Wiring:
+    listed = value if isinstance(value, list | tuple) else [value]
+    wiring: Wiring = dict(value) if isinstance(value, Mapping) else dict(enumerate(listed))
+    if not all(isinstance(node, str) for node in wiring.values()):
+        raise places.error(key, "`input` is a node's name, a list of names, or a map from ports to names.")
+    return wiring
+
+
+def _merged(base: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:
+    """Maps merge key by key, unless `type` changes; `null` removes a key."""
+    merged = dict(base)
+    for key, value in change.items():
+        old = merged.get(key)
+        if value is None:
+            merged.pop(key, None)
+        elif isinstance(value, Mapping):
+            same = isinstance(old, Mapping) and value.get("type", old.get("type")) == old.get("type")
+            merged[key] = _merged(old if old and same else {}, value)
+        else:
+            merged[key] = value
+    return merged

@@ -1,0 +1,87 @@
+"""Model folders: `pipeline.yaml` and `weights.safetensors`."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import safetensors.torch
+import torch
+from ruamel.yaml import YAML
+
+from audiograph.errors import PipelineError
+from audiograph.files import whole_file
+from audiograph.graph.ends import Source
+from audiograph.graph.node import Node
+from audiograph.pipeline.build import Pipeline, build
+from audiograph.pipeline.resolve import FORMAT, PIPELINE_FILE, resolve
+
+WEIGHTS_FILE = "weights.safetensors"
+
+
+def save_model(pipeline: Pipeline, folder: Path, trained: Mapping[str, Any], heard: Collection[str]) -> None:
+    """`trained` is a note for people; `heard` holds the fingerprints of the recordings that were trained on."""
+    folder.mkdir(parents=True, exist_ok=True)
+    weights = {
+        f"{name}.{key}": value.cpu().clone(memory_format=torch.contiguous_format)
+        for name in pipeline.named(Node)
+        for key, value in pipeline.parts[name].instance.state_dict().items()
+    }
+    yaml = YAML(typ="safe", pure=True)
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.width = 110
+    with whole_file(folder / PIPELINE_FILE) as text, whole_file(folder / WEIGHTS_FILE) as binary:
+        yaml.dump({"format": FORMAT, **pipeline.written(), "trained": dict(trained)}, text)
+        binary.write(safetensors.torch.save(weights, {"heard": " ".join(sorted(heard))}))
+        # The weights arrive first. Without this, a kill could pair them with an older pipeline file.
+        (folder / PIPELINE_FILE).unlink(missing_ok=True)
+
+
+def read_weights(folder: Path) -> tuple[dict[str, torch.Tensor], set[str]]:
+    """A model's tensors, and the fingerprints of the recordings that it was trained on."""
+    path = folder / WEIGHTS_FILE
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            heard = (file.metadata() or {}).get("heard", "").split()
+            return {key: file.get_tensor(key) for key in file.keys()}, set(heard)  # noqa: SIM118
+    except (OSError, safetensors.SafetensorError) as error:
+        raise PipelineError(f"{path}: the weights are missing or damaged ({error}).") from error
+
+
+def load_weights(pipeline: Pipeline) -> set[str]:
+    """Give each node its saved weights, and name those nodes."""
+    if pipeline.model is None:
+        return set()
+    weights, _ = read_weights(pipeline.model)
+    saved = {key.partition(".")[0] for key in weights} & set(pipeline.named(Node))
+    _require_same(pipeline, build(resolve(pipeline.model, {}, pipeline.registry)), saved)
+    for name in saved:
+        own = {key.partition(".")[2]: value for key, value in weights.items() if key.startswith(f"{name}.")}
+        try:
+            pipeline.parts[name].instance.load_state_dict(own)
+        except RuntimeError as error:
+            raise pipeline.places.error(("nodes", name), f"the saved weights do not fit. {error}") from error
+    return saved
+
+
+def _require_same(pipeline: Pipeline, original: Pipeline, trained: set[str]) -> None:
+    """A trained node, and everything that feeds it, must compute what it did in training."""
+    pending = [name for name in pipeline.parts if name in trained]
+    for name in pending:
+        part, before = pipeline.parts[name], original.parts.get(name)
+        if before is None:
+            option = "type"
+        elif issubclass(part.kind, Source):
+            option = "sample_rate" if part.instance.output != before.instance.output else ""
+        elif part.type != before.type or part.ports != before.ports:
+            option = "type" if part.type != before.type else "input"
+        else:
+            fields = [f.name for f in attrs.fields(part.kind.Config) if f.metadata.get("retrain", True)]
+            option = next((f for f in fields if getattr(part.config, f) != getattr(before.config, f)), "")
+        if option:
+            raise pipeline.places.error(
+                ("nodes", name, option),
+                f"the model's weights were trained with another `{option}` here, and would give wrong results. "
+                "Train the changed pipeline with `audiograph train`, or pass `weights=False` to `ag.load`.",
+            )
+        pending += [feeder for feeder in part.inputs if feeder not in pending]

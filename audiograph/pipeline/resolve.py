@@ -1,0 +1,74 @@
+"""Finding a pipeline by name or path, and following its `extends`."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from audiograph.errors import PipelineError, suggest
+from audiograph.pipeline.document import Document, Places, read_document, settings_document
+from audiograph.pipeline.draft import Draft
+from audiograph.registry import Registry
+
+FORMAT = 1
+PIPELINE_FILE = "pipeline.yaml"
+MOST_EXTENDS = 16
+_SECTIONS = ("extends", "nodes", "outputs", "train", "format", "trained")
+
+PipelineLike = str | os.PathLike[str] | Mapping[str, Any]
+
+
+def resolve(pipeline: PipelineLike, settings: Mapping[str, Any], registry: Registry) -> Draft:
+    draft = Draft(registry)
+    if isinstance(pipeline, Mapping):
+        _apply(draft, Document(dict(pipeline), Places({(): "pipeline"})), Path(), [])
+    else:
+        _apply_file(draft, _locate(os.fspath(pipeline), Path(), registry, []), [])
+    if settings:
+        whole = draft.places.of()
+        draft.apply(settings_document(settings))
+        draft.places.known[()] = whole
+    return draft
+
+
+def _locate(name: str, folder: Path, registry: Registry, chain: list[Path]) -> Path:
+    """A file or model folder comes before an installed pipeline of the same name."""
+    path = folder / os.path.expanduser(name)  # noqa: PTH111  (Path.expanduser raises for an unknown user)
+    if (path / PIPELINE_FILE).is_file():
+        path /= PIPELINE_FILE
+    installed = registry.offers("pipeline")
+    if path.is_file() and not (name in installed and path.resolve() in chain):
+        return path
+    if name in installed:
+        path = Path(registry.find("pipeline", name).value)
+        return path / PIPELINE_FILE if path.is_dir() else path
+    if path.is_dir():
+        raise PipelineError(f"{path} is no model folder: it has no {PIPELINE_FILE}.")
+    raise PipelineError(f"`{name}` is no file, model folder or installed pipeline. {suggest(name, installed)}")
+
+
+def _apply_file(draft: Draft, path: Path, chain: list[Path]) -> None:
+    document = read_document(path)
+    _apply(draft, document, path.parent, [*chain, path.resolve()])
+    # A copy of a model's file under another name is a plain pipeline.
+    if "format" in document.data and path.name == PIPELINE_FILE:
+        draft.model = path.parent
+
+
+def _apply(draft: Draft, document: Document, folder: Path, chain: list[Path]) -> None:
+    data, places = document.data, document.places
+    if data.get("format", FORMAT) != FORMAT:
+        message = f"this model has format {data['format']}, and this audiograph reads {FORMAT}. Upgrade audiograph."
+        raise places.error(("format",), message)
+    for key in data:
+        if key not in _SECTIONS:
+            raise places.error((str(key),), f"unknown section `{key}`. {suggest(key, _SECTIONS)}")
+    if "extends" in data:
+        with places.blame("extends"):
+            base = _locate(str(data["extends"]), folder, draft.registry, chain)
+            if base.resolve() in chain:
+                raise PipelineError(f"`extends` leads back to {base}.")
+            if len(chain) > MOST_EXTENDS:
+                raise PipelineError(f"`extends` may be at most {MOST_EXTENDS} files deep.")
+        _apply_file(draft, base, chain)
+    draft.apply(document)

@@ -1,0 +1,1 @@
+"""Running a graph: on batches, on files and on live streams."""

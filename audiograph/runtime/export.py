@@ -1,0 +1,52 @@
+"""A plan's step as an ONNX model."""
+
+import contextlib
+import io
+import logging
+import warnings
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+
+from audiograph.graph.plan import Plan
+
+
+class _Step(nn.Module):
+    def __init__(self, plan: Plan, most_blocks: int) -> None:
+        super().__init__()
+        self.plan, self.most = plan, most_blocks * plan.block
+        self.stages = nn.ModuleList(stage.node for stage in plan.stages)
+
+    def forward(self, samples: Tensor, first: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        outputs, after = self.plan.step(samples.flatten(1), state, first, most=self.most)
+        return (*outputs, *after)
+
+
+def export_step(plan: Plan, most_blocks: int) -> bytes:
+    """Inputs: `samples [batch, blocks, block]`, `first [batch]`, `state0`...; outputs: the plan's, then the state."""
+    # An example size of 1 would be frozen into the model without a complaint.
+    batch, blocks = 2, 5
+    state = tuple(part.clone() for part in plan.initial_state(batch, torch.device("cpu")))
+    example = (torch.zeros(batch, blocks, plan.block), torch.zeros(batch, dtype=torch.int64), state)
+    free = torch.export.Dim.DYNAMIC
+    shapes = ({0: free, 1: free}, {0: free}, tuple({0: free} for _ in state))
+    with _quiet(), torch.no_grad():
+        step = _Step(plan, most_blocks).eval()
+        traced = torch.export.export(step, example, dynamic_shapes=shapes, strict=False)
+        names = ["samples", "first", *(f"state{index}" for index in range(len(state)))]
+        program = torch.onnx.export(traced, input_names=names, dynamo=True, verbose=False)
+    assert program is not None
+    return program.model_proto.SerializeToString()
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter reports on its own internals, none of which a user can act on."""
+    before = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(before)

@@ -1,0 +1,72 @@
+"""A batch of whole recordings: a fresh state, and the plan's step over bounded blocks."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from audiograph.errors import AudiographError
+from audiograph.graph.plan import Plan
+from audiograph.graph.results import Frames
+from audiograph.graph.samples import LOUDEST, silence_bad
+from audiograph.graph.span import Count, Span
+
+STEP_SAMPLES = 2**18  # over all rows: small enough for the CPU's cache, large enough to hide Python
+_LEAST_ROW_SAMPLES = 2**14
+
+
+def run_offline(plan: Plan, waveforms: Tensor, lengths: Sequence[int], one_step: bool) -> dict[str, Frames]:
+    batch, longest = len(lengths), max(lengths)
+    ragged = min(lengths) < longest
+    length: Count = torch.tensor(lengths, device=waveforms.device) if ragged else longest
+    total = plan.blocks(longest)
+    per_row = max(STEP_SAMPLES // batch, _LEAST_ROW_SAMPLES) * (1 if waveforms.is_cpu else 64)
+    steps = 1 if one_step or plan.whole_clip else max(1, total * plan.block // per_row)
+    size = -(-total // steps) * plan.block
+
+    state = plan.initial_state(batch, waveforms.device)
+    pieces = []
+    for first in range(0, total * plan.block, size):
+        frames = min(size, total * plan.block - first)
+        samples = waveforms[:, first : min(first + frames, longest)]
+        if samples.shape[1] < frames:
+            samples = pad(samples, (0, frames - samples.shape[1]))
+        if first + frames > min(lengths) and ragged:
+            samples = Span(first, length, frames, frames, batch, samples.device).clear(samples)
+        outputs, state = plan.step(_without_bad(samples, first, plan), state, first, length)
+        pieces.append(outputs)
+
+    counts = {samples: plan.lengths(samples) for samples in set(lengths)}
+    results = {}
+    for index, name in enumerate(plan.outputs):
+        edge, own = plan.edges[name], [counts[samples][index] for samples in lengths]
+        values = pieces[0][index] if len(pieces) == 1 else torch.cat([piece[index] for piece in pieces], 1)
+        values = values[:, edge.delay : edge.delay + max(own)]
+        if min(own) < max(own):
+            ends = torch.tensor(own, device=values.device)
+            values = Span(0, ends, max(own), max(own), batch, values.device).clear(values)
+        results[name] = Frames(values, edge.spec, own, [0] * batch)
+    return results
+
+
+def _without_bad(samples: Tensor, first: int, plan: Plan) -> Tensor:
+    if samples.detach().sum().abs().item() <= LOUDEST:  # one pass, and NaN fails it
+        return samples
+    for row, values in enumerate(samples.detach().cpu().numpy()):
+        silence_bad(values, plan.edges[plan.source].spec.sample_rate, first, f"row {row}")
+    return torch.where(samples.abs() <= LOUDEST, samples, 0.0)
+
+
+def row_lengths(waveforms: Tensor, lengths: Tensor | Sequence[int] | None) -> list[int]:
+    if waveforms.ndim != 2 or not len(waveforms):
+        raise AudiographError(f"Waveforms are [batch, samples], not {list(waveforms.shape)}. For one: x[None].")
+    if not waveforms.is_floating_point():
+        raise AudiographError(f"Samples are floats from -1 to 1, not {waveforms.dtype}. Divide by full scale.")
+    batch, samples = waveforms.shape
+    if lengths is None:
+        return [samples] * batch
+    given = torch.as_tensor(lengths)
+    if given.shape != (batch,) or given.is_floating_point() or given.min() < 0 or given.max() > samples:
+        raise AudiographError(f"`lengths` must be {batch} whole numbers of samples, each from 0 to {samples}.")
+    return given.tolist()

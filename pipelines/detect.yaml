@@ -1,0 +1,20 @@
+# The default event detector. This file trained the model in detect/.
+nodes:
+  audio:    {type: file, sample_rate: 16000}
+  frontend: {type: log_mel, bands: 64, window: 25ms, hop: 10ms}
+  masking:  {type: masking}
+  stem:     {type: conv_stem}
+  encoder:  {type: transformer, blocks: 2, context: 2s}
+  scores:   {type: classifier, pool: 200ms}
+  events:   {type: events, on: 0.6, min_duration: 120ms, min_gap: 400ms}
+  out:      {type: event_table}
+train:
+  steps: 2000
+  lr: 2e-3
+  objective: {type: frames, contrast: 1}
+  augment:
+    speed: {}
+    shift: {chance: 0.3}
+    mix:   {chance: 0.5, soft: false, least: 0.25}
+    gain:  {low: -20, high: 6}
+    noise: {alone: 0.1}

@@ -1,0 +1,144 @@
+"""Frontends on the short-time Fourier transform."""
+
+import math
+from typing import Any, Literal
+
+import attrs
+import numpy as np
+import torch
+from torch import Tensor
+
+import audiograph as ag
+from audiograph_frontends.scales import band_range, require_audio, spaced
+
+MOST_FFT = 2**16
+_TAPERS = {
+    "hann": torch.hann_window,
+    "hamming": torch.hamming_window,
+    "blackman": torch.blackman_window,
+    "boxcar": torch.ones,
+}
+
+
+@attrs.frozen
+class Framing:
+    window: ag.Duration = ag.option(ag.Duration("25ms"), "The length of each frame's window.")
+    hop: ag.Duration = ag.option(ag.Duration("10ms"), "The time between frames.")
+    n_fft: int | None = ag.option(None, "By default, the next power of two.", low=2, high=MOST_FFT)
+    taper: Literal["hann", "hamming", "blackman", "boxcar"] = ag.option("hann", "The window's shape.")
+    magnitude: bool = ag.option(False, "Use the spectrum's magnitude, not its power.")
+
+
+class Spectrum(ag.Windowed):
+    """Centred, zero-padded frames, as in `librosa.stft`."""
+
+    taper: Tensor
+
+    def __init__(self, config: Any, audio: ag.Spec) -> None:
+        require_audio(audio)
+        window = audio.frames(config.window)
+        if window > (config.n_fft or MOST_FFT):
+            option = "n_fft" if config.n_fft else "window"
+            raise ag.OptionError(option, f"a window of {window} samples does not fit {config.n_fft or MOST_FFT}.")
+        n_fft = config.n_fft or max(2, 1 << (window - 1).bit_length())
+        # All the FFT's padding goes before the window, where it costs no look-ahead and changes only phases.
+        padding = n_fft - window
+        left = n_fft // 2 - padding // 2 + padding
+        super().__init__(config, audio, size=n_fft, hop=audio.frames(config.hop), left=left, shape=(n_fft // 2 + 1,))
+        taper = _TAPERS[config.taper](window, dtype=torch.float64).float()  # type: ignore[operator]
+        self.register_buffer("taper", torch.nn.functional.pad(taper, (padding, 0)), persistent=False)
+        self.hertz = np.fft.rfftfreq(n_fft, 1 / float(audio.rate))
+
+    def cap(self, batch: int) -> int:
+        return max(4, 2**19 // (batch * self.size))
+
+    def transform(self, samples: Tensor) -> Tensor:
+        """`[batch, frames, bins, 2]`: real and imaginary parts."""
+        frames = self.windows(samples) * self.taper
+        if not torch.compiler.is_exporting():
+            return torch.view_as_real(torch.fft.rfft(frames))
+        # ONNX Runtime's transform needs float64 to stay within tolerance of PyTorch's beside loud bins.
+        return torch.view_as_real(torch.fft.rfft(frames.double())).float()
+
+    def bins(self, samples: Tensor) -> Tensor:
+        parts = self.transform(samples)
+        return torch.linalg.vector_norm(parts, dim=-1) if self.config.magnitude else parts.square().sum(-1)
+
+
+class Stft(Spectrum):
+    """The power spectrum of each frame: `abs(librosa.stft(...)) ** 2`."""
+
+    Config = Framing
+
+    def __init__(self, config: Framing, audio: ag.Spec) -> None:
+        super().__init__(config, audio)
+        self.output = self.output.with_(hertz=tuple(self.hertz.tolist()))
+
+    def compute(self, frames: Tensor) -> Tensor:
+        return self.bins(frames)
+
+
+@attrs.frozen
+class MelFraming(Framing):
+    bands: int = ag.option(64, "Mel bands.", low=1, high=1024)
+    f_min: float = ag.option(0.0, "The lowest band's lower edge, in Hz.", low=0)
+    f_max: float | None = ag.option(None, "The highest band's upper edge. By default, half the sample rate.")
+    scale: Literal["slaney", "htk"] = ag.option("slaney", "The mel formula.")
+    floor: float = ag.option(1e-6, "Added before the logarithm.", low=1e-30)
+
+
+class Mel(Spectrum):
+    """Mel band energies with no compression, as `pcen` wants them: `librosa.feature.melspectrogram(...)`."""
+
+    Config = MelFraming
+    weights: Tensor
+
+    def __init__(self, config: MelFraming, audio: ag.Spec) -> None:
+        super().__init__(config, audio)
+        edges = spaced(config.scale, *band_range(audio, config.f_min, config.f_max), config.bands + 2)
+        triangles = [np.interp(self.hertz, edges[band : band + 3], [0, 1, 0]) for band in range(config.bands)]
+        weights = np.stack(triangles, 1) * 2 / (edges[2:] - edges[:-2])
+        if not weights.any(0).all():
+            empty = f"{(~weights.any(0)).sum()} of {config.bands} bands hold no bin of a {self.size}-point FFT"
+            raise ag.OptionError("bands", f"{empty}. Use fewer bands, or a larger `n_fft`.")
+        # Repeated for the real and imaginary parts, the product also sums their squares.
+        weights = weights if config.magnitude else weights.repeat(2, 0)
+        self.register_buffer("weights", torch.tensor(weights, dtype=torch.float32), persistent=False)
+        self.output = self.output.with_(shape=(config.bands,), hertz=tuple(edges[1:-1].tolist()))
+
+    def compute(self, frames: Tensor) -> Tensor:
+        if self.config.magnitude:
+            return self.bins(frames) @ self.weights
+        return self.transform(frames).flatten(2).square_() @ self.weights
+
+
+class LogMel(Mel):
+    """`log(librosa.feature.melspectrogram(...) + floor)`, frame for frame."""
+
+    def compute(self, frames: Tensor) -> Tensor:
+        return super().compute(frames).add_(self.config.floor).log_()
+
+
+class Mfcc(LogMel):
+    """The orthonormal cosine transform of the mel bands in decibels, as in `librosa.feature.mfcc`.
+
+    Unlike librosa's default, the floor is fixed: it does not follow the clip's peak.
+    """
+
+    @attrs.frozen
+    class Config(MelFraming):
+        coefficients: int = ag.option(20, "How many to keep, from the 0th; at most `bands`.", low=1)
+
+    cosines: Tensor
+
+    def __init__(self, config: Config, audio: ag.Spec) -> None:
+        super().__init__(config, audio)
+        if config.coefficients > config.bands:
+            raise ag.OptionError("coefficients", f"must be at most `bands`, which is {config.bands}.")
+        band, order = np.ogrid[: config.bands, : config.coefficients]
+        cosines = np.cos(np.pi * order * (band + 0.5) / config.bands) * np.sqrt((2 - (order == 0)) / config.bands)
+        self.register_buffer("cosines", torch.tensor(cosines * 10 / math.log(10)).float(), persistent=False)
+        self.output = self.output.shaped((config.coefficients,))
+
+    def compute(self, frames: Tensor) -> Tensor:
+        return super().compute(frames) @ self.cosines

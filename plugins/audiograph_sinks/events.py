@@ -1,0 +1,124 @@
+from collections.abc import Iterable
+
+import attrs
+import numpy as np
+
+import audiograph as ag
+
+Threshold = float | dict[str, float]
+_ON = 0.5
+_OFF_SHARE = 2 / 3
+
+
+class EventDecoder(ag.Decoder):
+    """An event begins when a label's score reaches `on`, and lasts while it stays at `off` or above.
+
+    Live, its onset is reported as soon as it has lasted `min_duration`, and the whole event when it ends.
+    """
+
+    @attrs.frozen
+    class Config:
+        on: Threshold = ag.option(_ON, "One threshold, or a map by label; unlisted labels get 0.5.", low=0, high=1)
+        off: Threshold | None = ag.option(None, "Likewise. By default, two thirds of `on`.", low=0, high=1)
+        smoothing: ag.Duration = ag.option(ag.Duration("0ms"), "Scores are averaged over this much of the past.")
+        min_duration: ag.Duration = ag.option(ag.Duration("0ms"), "Shorter events are dropped.")
+        min_gap: ag.Duration = ag.option(ag.Duration("0ms"), "Events with a shorter gap between them are joined.")
+        labels: tuple[str, ...] = ag.option((), "The labels to keep. By default, all.")
+
+    def __init__(self, config: Config, scores: ag.Spec) -> None:
+        super().__init__(config, scores)
+        if not scores.labels:
+            raise ag.OptionError("input", "events are made from class scores. Put a `classifier` before it.")
+        kept = self._known("labels", config.labels) or scores.labels
+        on = self._by_label("on", config.on, dict.fromkeys(scores.labels, _ON))
+        off = self._by_label("off", config.off, {label: value * _OFF_SHARE for label, value in on.items()})
+        for label in kept:
+            if off[label] > on[label]:
+                raise ag.OptionError("off", f"{off[label]:g} is above `on`, which is {on[label]:g}. Lower it too.")
+        self.on = np.array([on[label] if label in kept else np.inf for label in scores.labels])
+        self.off = list(off.values())
+        self.smoothing = scores.frames(config.smoothing)
+        self.min_duration, self.min_gap = scores.frames(config.min_duration), scores.frames(config.min_gap)
+        if self.smoothing > 8192:
+            raise ag.OptionError("smoothing", "must be at most 8192 frames.")
+
+    def _known(self, option: str, labels: Iterable[str]) -> tuple[str, ...]:
+        for label in labels:
+            if label not in self.input.labels:
+                raise ag.OptionError(option, f"there is no label `{label}`. {ag.suggest(label, self.input.labels)}")
+        return tuple(labels)
+
+    def _by_label(self, option: str, given: Threshold | None, default: dict[str, float]) -> dict[str, float]:
+        if isinstance(given, dict):
+            self._known(option, given)
+            return default | given
+        return default if given is None else dict.fromkeys(default, given)
+
+    def start(self) -> "Tracker":
+        return Tracker(self)
+
+
+@attrs.define
+class Run:
+    """An event that has not ended, in frames."""
+
+    start: int
+    stop: int
+    peak: float
+    announced: bool = False
+
+
+class Tracker:
+    def __init__(self, decoder: EventDecoder) -> None:
+        self.decoder = decoder
+        self.recent = np.zeros((decoder.smoothing - 1, len(decoder.on)))
+        self.done = 0
+        self.open: dict[int, Run] = {}
+
+    def push(self, scores: ag.Samples, end: float | None = None) -> tuple[list[ag.Event], list[ag.Event]]:
+        begun: list[ag.Event] = []
+        ended: list[ag.Event] = []
+        if len(scores):
+            smooth = self._smoothed(scores) if len(self.recent) else scores
+            for label in {*self.open, *(smooth >= self.decoder.on).nonzero()[1].tolist()}:
+                self._follow(label, smooth[:, label].tolist(), end, begun, ended)
+            self.done += len(scores)
+        if end is not None:
+            ended += [self._event(label, run, end) for label, run in self.open.items() if run.announced]
+            self.open.clear()
+        # In the order of ending, which does not depend on how the scores were chunked.
+        if begun or ended:
+            begun = sorted((e for e in begun if e.offset > e.onset), key=lambda e: (e.offset, e.label))
+            ended = sorted((e for e in ended if e.offset > e.onset), key=lambda e: (e.offset, e.label))
+        return begun, ended
+
+    def _smoothed(self, scores: ag.Samples) -> np.typing.NDArray[np.float64]:
+        size = self.decoder.smoothing
+        joined = np.concatenate([self.recent, scores])
+        self.recent = joined[len(scores) :]
+        heard = np.minimum(self.done + 1 + np.arange(len(scores)), size)
+        return np.lib.stride_tricks.sliding_window_view(joined, size, 0).sum(2) / heard[:, None]
+
+    def _follow(
+        self, label: int, scores: list[float], end: float | None, begun: list[ag.Event], ended: list[ag.Event]
+    ) -> None:
+        decoder, run = self.decoder, self.open.pop(label, None)
+        on, off = float(decoder.on[label]), decoder.off[label]
+        for frame, score in enumerate(scores, self.done):
+            if score >= (off if run and run.stop == frame else on):
+                run = run or Run(frame, frame, score)
+                run.stop, run.peak = frame + 1, max(run.peak, score)
+                if not run.announced and run.stop - run.start >= decoder.min_duration:
+                    run.announced = True
+                    begun.append(self._event(label, run, end))
+            elif run and frame + 1 - run.stop >= decoder.min_gap:
+                if run.announced:
+                    ended.append(self._event(label, run, end))
+                run = None
+        if run:
+            self.open[label] = run
+
+    def _event(self, label: int, run: Run, end: float | None) -> ag.Event:
+        spec = self.decoder.input
+        offset = spec.seconds(run.stop)
+        return ag.Event(spec.labels[label], spec.seconds(run.start), offset if end is None else min(offset, end), run.peak)

@@ -1,0 +1,60 @@
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import attrs
+
+import audiograph as ag
+
+
+class File(ag.Source):
+    """Audio files, given as paths, folders or globs."""
+
+    @attrs.frozen
+    class Config:
+        sample_rate: int = ag.option(16000, "Audio is resampled to this rate.", low=1000, high=768_000)
+        channel: int | Literal["mix", "each"] = ag.option("mix", "A channel from 1, `mix`, or `each` on its own.")
+        path: tuple[str, ...] = ag.option((), "What to read when the command names no input.")
+
+        def __attrs_post_init__(self) -> None:
+            if isinstance(self.channel, int) and self.channel < 1:
+                raise ag.OptionError("channel", "channels count from 1.")
+
+    @classmethod
+    def accepts(cls, name: str) -> bool:
+        return name not in ("-", "mic") and "://" not in name
+
+    def recordings(self, names: Sequence[str]) -> Iterator[ag.Recording]:
+        names = names or self.config.path
+        if not names:
+            raise ag.AudiographError("Name the audio to read: a file, a folder or a glob.")
+        for path in dict.fromkeys(path for name in names for path in _expand(name)):
+            for name, channel in self._channels(path):
+                yield ag.Recording(name, partial(self._read, path, channel))
+
+    def _channels(self, path: str) -> list[tuple[str, int | None]]:
+        if self.config.channel != "each":
+            return [(path, None if self.config.channel == "mix" else self.config.channel)]
+        try:
+            return [(f"{path}#{channel}", channel) for channel in range(1, ag.count_channels(path) + 1)]
+        except ag.InputError:
+            return [(path, None)]  # reading it will report the fault
+
+    def _read(self, path: str, channel: int | None) -> Iterator[ag.Samples]:
+        if Path(path).is_dir():
+            raise ag.InputError(f"{path}: there are no audio files in this folder.")
+        return ag.stream_audio(path, self.config.sample_rate, channel)
+
+
+def _expand(name: str) -> list[str]:
+    """What matches nothing is passed on, and fails under its own name when it is read."""
+    if os.path.exists(name):  # noqa: PTH110  (Path.exists raises for a name that is too long)
+        matches = [name]
+    else:
+        matches = sorted(glob.glob(name, recursive=True))  # noqa: PTH207  (Path.glob takes no absolute pattern)
+        matches = [match for match in matches if not ag.is_litter(Path(match).name)]
+    found = [str(path) for m in matches for path in (ag.find_audio(Path(m)) if Path(m).is_dir() else [m])]
+    return found or [name]

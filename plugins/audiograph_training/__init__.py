@@ -1,0 +1,28 @@
+"""Losses, objectives and augmentations."""
+
+import audiograph as ag
+from audiograph_training.augmentations import Gain, Mix, Shift, Speed
+from audiograph_training.losses import Binary, CrossEntropy, Focal
+from audiograph_training.masking import Masking
+from audiograph_training.noise import Noise
+from audiograph_training.objectives import ClipObjective, FramesObjective
+
+
+@ag.hookimpl
+def audiograph_nodes() -> dict[str, type]:
+    return {"masking": Masking}
+
+
+@ag.hookimpl
+def audiograph_augmentations() -> dict[str, type]:
+    return {"gain": Gain, "mix": Mix, "noise": Noise, "shift": Shift, "speed": Speed}
+
+
+@ag.hookimpl
+def audiograph_losses() -> dict[str, type]:
+    return {"binary": Binary, "cross_entropy": CrossEntropy, "focal": Focal}
+
+
+@ag.hookimpl
+def audiograph_objectives() -> dict[str, type]:
+    return {"clip": ClipObjective, "frames": FramesObjective}

@@ -1,0 +1,28 @@
+"""Random draws and levels, one for each row of a batch."""
+
+import torch
+from torch import Tensor
+
+import audiograph as ag
+
+
+def uniform(batch: ag.Batch, generator: torch.Generator, low: float, high: float, columns: int = 1) -> Tensor:
+    return low + (high - low) * torch.rand(len(batch.audio), columns, generator=generator, device=generator.device)
+
+
+def chosen(batch: ag.Batch, generator: torch.Generator, chance: float) -> Tensor:
+    return uniform(batch, generator, 0, 1) < chance
+
+
+def amplitude(decibels: Tensor) -> Tensor:
+    return 10 ** (decibels / 20)
+
+
+def loudness(batch: ag.Batch) -> Tensor:
+    """The RMS of each row's loudest 100 ms, so that the silence around a short sound does not count."""
+    power = batch.audio.unflatten(1, (-1, batch.cell)).square().mean(2)
+    return torch.nn.functional.avg_pool1d(power, min(5, power.shape[1]), 1).amax(1, keepdim=True).sqrt()
+
+
+def inside(batch: ag.Batch) -> Tensor:
+    return torch.arange(batch.audio.shape[1], device=batch.audio.device) < batch.lengths[:, None]

@@ -1,0 +1,50 @@
+import attrs
+import torch
+from torch import Tensor
+
+import audiograph as ag
+from audiograph_training.dice import amplitude, chosen, inside, loudness, uniform
+
+
+@attrs.frozen
+class Noise:
+    """Steady generated noise, of random colour and sometimes with a hum: under the sounds, or alone."""
+
+    chance: float = ag.option(0.5, "The share of crops that get noise under them.", low=0, high=1)
+    low: float = ag.option(10.0, "The lowest signal-to-noise ratio, in dB.")
+    high: float = ag.option(50.0, "The highest.")
+    alone: float = ag.option(0.0, "The share of crops that become only noise, with no label.", low=0, high=1)
+
+    def __call__(self, batch: ag.Batch, generator: torch.Generator) -> ag.Batch:
+        alone = chosen(batch, generator, self.alone)
+        under = loudness(batch) / amplitude(uniform(batch, generator, self.low, self.high))
+        # Most lone noise is loud enough to be mistaken for something; the rest goes down to silence.
+        lone = amplitude(-10 - 100 * uniform(batch, generator, 0, 1) ** 2)
+        level = torch.where(alone, lone, under * chosen(batch, generator, self.chance))
+        audio = torch.addcmul(batch.audio * ~alone, _steady(batch, generator), level) * inside(batch)
+        return batch.with_(audio=audio, labels=batch.labels * ~alone, activity=batch.activity * ~alone[:, :, None])
+
+
+def _steady(batch: ag.Batch, generator: torch.Generator) -> Tensor:
+    """Rows of unit RMS: a slope from brown to blue, with smooth bumps, a corner at each end, and tones."""
+    rows, samples = batch.audio.shape
+    hertz = torch.fft.rfftfreq(samples, 1 / batch.sample_rate, device=generator.device)
+    octave = torch.log2(hertz.clamp(min=1))
+
+    def draw(low: float, high: float, columns: int = 1) -> Tensor:
+        return uniform(batch, generator, low, high, columns)
+
+    shaped = chosen(batch, generator, 0.5)
+    bumps = draw(-4, 4, 4) @ torch.cos(octave * torch.tensor([[0.7], [1.3], [2.1], [3.4]], device=octave.device))
+    ends = draw(0, 12) * (draw(3, 9) - octave).relu() + draw(0, 18) * (octave - draw(7, 14)).relu()
+    gain = amplitude(draw(-7, 2) * torch.maximum(octave, draw(0, 7)) + shaped * (bumps - ends))
+    spectrum = torch.view_as_complex(torch.randn(*gain.shape, 2, generator=generator, device=gain.device)) * gain
+
+    harmonics = torch.arange(1, 13, device=gain.device)
+    pitch = torch.where(chosen(batch, generator, 0.7), draw(48, 125), 2 ** draw(7, 12))
+    bins = (pitch * harmonics * samples / batch.sample_rate).long()
+    peaks = amplitude(draw(-20, 30) + draw(-15, 0, 12) - draw(0, 10) * (harmonics - 1)) * (bins < len(hertz))
+    peaks = peaks * gain.norm(dim=1, keepdim=True) * chosen(batch, generator, 0.3)
+    spectrum.scatter_add_(1, bins.clamp(max=len(hertz) - 1), torch.polar(peaks, draw(0, 2 * torch.pi, 12)))
+    noise = torch.fft.irfft(spectrum, samples)
+    return noise / noise.square().mean(1, keepdim=True).sqrt().clamp(min=1e-30)

@@ -1,0 +1,61 @@
+from typing import Literal
+
+import attrs
+import torch
+from torch import Tensor
+
+import audiograph as ag
+
+
+def run_classifier(graph: ag.Graph, batch: ag.Batch) -> tuple[ag.Frames, Tensor]:
+    """The logits, and a `[batch, frames, 1]` mask of the real ones."""
+    name = f"{graph.classifier}.logits"
+    logits = graph(batch.audio, batch.lengths, outputs=[name])[name]
+    frames = torch.arange(logits.values.shape[1], device=logits.values.device)
+    return logits, (frames < logits.lengths[:, None])[:, :, None]
+
+
+def crop_targets(batch: ag.Batch, exclusive: bool) -> Tensor:
+    return batch.labels / batch.labels.sum(1, keepdim=True).clamp(min=1e-6) if exclusive else batch.labels
+
+
+@attrs.frozen
+class ClipObjective:
+    """Pools the frames' logits over each crop, and scores that against the crop's labels.
+
+    `max` and `soft` are multiple-instance pooling: they let a class be absent from most frames.
+    """
+
+    pooling: Literal["mean", "max", "soft"] = ag.option("mean", "`soft` weighs each frame by its own score.")
+
+    def __call__(self, graph: ag.Graph, batch: ag.Batch, loss: ag.Loss) -> Tensor:
+        logits, valid = run_classifier(graph, batch)
+        values, exclusive = logits.values, graph.scores.exclusive
+        if self.pooling == "mean":
+            pooled = values.sum(1) / valid.sum(1).clamp(min=1)
+        elif self.pooling == "max":
+            pooled = torch.where(valid, values, -1e4).amax(1)
+        else:
+            scores = (values.softmax(2) if exclusive else values.sigmoid()) * valid
+            mean = (scores.square().sum(1) / scores.sum(1).clamp(min=1e-12)).clamp(1e-7, 1 - 1e-7)
+            pooled = mean.log() if exclusive else mean.logit()
+        return loss(pooled, crop_targets(batch, exclusive), exclusive).sum(1).mean()
+
+
+@attrs.frozen
+class FramesObjective:
+    """Scores every frame against the classes that sound at its time."""
+
+    contrast: float = ag.option(0.0, "Weighs a cross-entropy between classes on the crop's mean logits.", low=0)
+
+    def __call__(self, graph: ag.Graph, batch: ag.Batch, loss: ag.Loss) -> Tensor:
+        logits, valid = run_classifier(graph, batch)
+        exclusive = graph.scores.exclusive
+        activity = batch.activity_at(logits.times[0])
+        sounding = (activity == 1) * valid
+        targets = sounding / sounding.sum(2, keepdim=True).clamp(min=1) if exclusive else sounding.float()
+        terms = loss(logits.values, targets, exclusive) * (valid & (activity != ag.UNSURE))
+        heard = sounding.any(2, keepdim=True)
+        mean = (logits.values * heard).sum(1) / heard.sum(1).clamp(min=1)
+        contrast = -(crop_targets(batch, True) * heard.any(1) * mean.log_softmax(1)).sum(1).mean()
+        return terms.sum() / valid.sum().clamp(min=1) + self.contrast * contrast

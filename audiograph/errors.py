@@ -1,6 +1,7 @@
 """The mistakes that a user can make. Each is shown as a message, never as a traceback."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterable
 
 
@@ -24,6 +25,10 @@ class OptionError(PipelineError):
         return f"`{self.option}`: {self.message}"
 
 
+class StaleWeightsError(PipelineError):
+    """A change to a model that its weights do not survive."""
+
+
 class InputError(AudiographError):
     """Audio or labels that cannot be read: the command ends with status 1."""
 
@@ -39,3 +44,10 @@ def suggest(word: object, choices: Iterable[str]) -> str:
     if close:
         return f"Did you mean `{close[0]}`?"
     return f"Choose from: {', '.join(known)}." if known else "There are none."
+
+
+def printable(text: str) -> str:
+    """Tabs, newlines and escape codes are spelled out, so that a name cannot break a line or steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Zl", "Zp") else c for c in text)

@@ -11,6 +11,7 @@ nodes:
 train:
   steps: 2000
   lr: 2e-3
+  validation: 0
   augment:
     speed: {}
     mix:   {chance: 0.8}

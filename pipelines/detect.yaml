@@ -9,12 +9,13 @@ nodes:
   events:   {type: events, on: 0.6, min_duration: 120ms, min_gap: 400ms}
   out:      {type: event_table}
 train:
-  steps: 2000
+  steps: 3000
   lr: 2e-3
+  validation: 0
   objective: {type: frames, contrast: 1}
   augment:
     speed: {}
     shift: {chance: 0.3}
     mix:   {chance: 0.5, soft: false, least: 0.25}
     gain:  {low: -20, high: 6}
-    noise: {alone: 0.1}
+    noise: {alone: 0.16}

@@ -21,6 +21,9 @@ class Batch:
     def with_(self, **changes: Any) -> "Batch":
         return attrs.evolve(self, **changes)
 
+    def to(self, device: torch.device) -> "Batch":
+        return self.with_(**{name: getattr(self, name).to(device) for name in ("audio", "lengths", "labels", "activity")})
+
     def activity_at(self, times: Tensor) -> Tensor:
         """`[batch, frames, classes]` for `[frames]` times in seconds."""
         cells = (times * self.sample_rate / self.cell + 1e-6).long().clamp(0, self.activity.shape[1] - 1)

@@ -1,8 +1,9 @@
-"""A dataset's audio, decoded once into a memory-mapped file."""
+"""A dataset's audio, decoded once into a memory-mapped file, so that it need not fit in memory."""
 
 import hashlib
+import logging
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from audiograph.errors import InputError
 from audiograph.files import cache_folder
 from audiograph.graph.ends import Samples
 
+log = logging.getLogger(__name__)
+
 
 def fingerprint(path: Path) -> str:
     """Names a recording by its bytes, wherever it has been moved."""
@@ -20,27 +23,23 @@ def fingerprint(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
-class Decoded:
-    """`audio[i]` belongs to `clips[i]`. Clips that could not be read are left out, and named in `failures`."""
-
-    def __init__(self, clips: Sequence[Clip], sample_rate: int, channel: int | None = None) -> None:
-        self.sample_rate = sample_rate
-        self.clips: list[Clip] = []
-        self.failures: list[str] = []
-        spans = []
-        with tempfile.TemporaryFile(dir=cache_folder("audio")) as file:
-            for clip in clips:
-                start = file.tell()
-                try:
-                    for chunk in stream_audio(clip.path, sample_rate, channel):
-                        file.write(chunk.tobytes())
-                    if file.tell() == start:
-                        raise InputError(f"{clip.path}: it holds no samples.")
-                except InputError as error:
-                    self.failures.append(str(error))
-                    continue
-                self.clips.append(clip)
-                spans.append(slice(start // 4, file.tell() // 4))
-            file.flush()
-            everything = np.asarray(np.memmap(file, np.float32, "r")) if spans else np.zeros(0, np.float32)
-        self.audio: list[Samples] = [everything[span] for span in spans]
+def decode(
+    clips: Sequence[Clip], sample_rate: int, channel: int | None, progress: Callable[[str, int, int], None]
+) -> list[tuple[Clip, Samples]]:
+    """Clips that cannot be read are logged as errors and left out."""
+    spans = []
+    with tempfile.TemporaryFile(dir=cache_folder("audio")) as file:  # the system's may be held in memory
+        for done, clip in enumerate(clips, 1):
+            start = file.tell()
+            try:
+                for chunk in stream_audio(clip.path, sample_rate, channel):
+                    file.write(chunk.tobytes())
+                if file.tell() == start:
+                    raise InputError(f"{clip.path}: it holds no samples.")
+                spans.append((clip, slice(start // 4, file.tell() // 4)))
+            except InputError as error:
+                log.error("%s", error)
+            progress("decoding", done, len(clips))
+        file.flush()
+        everything = np.asarray(np.memmap(file, np.float32, "r")) if spans else np.zeros(0, np.float32)
+    return [(clip, everything[span]) for clip, span in spans]

@@ -60,3 +60,18 @@ def hold_out(clips: Sequence[Clip], fold: Fold) -> tuple[list[Clip], list[Clip]]
     if shared:
         log.warning("%d sources are on both sides of the dataset's own split, such as %s.", len(shared), shared[0])
     return rest, test
+
+
+def split_validation(clips: Sequence[Clip], share: float) -> tuple[list[Clip], list[Clip]]:
+    """What trains and what validates: the dataset's own validation split, or else `share` of the sources."""
+    if not share:
+        return list(clips), []
+    own = any(clip.split == "validation" for clip in clips)
+    held = [c.split == "validation" for c in clips] if own else [part == 2 for part in deal(clips, round(1 / share))]
+    training = [clip for clip, out in zip(clips, held, strict=True) if not out]
+    validating = [clip for clip, out in zip(clips, held, strict=True) if out]
+    kept = {label for clip in training for label in clip.labels}
+    # A dataset of a few recordings cannot spare one.
+    if not own and (len(validating) > 2 * share * len(clips) or any({*clip.labels} - kept for clip in validating)):
+        return list(clips), []
+    return training, validating

@@ -5,6 +5,8 @@ from fractions import Fraction
 
 import attrs
 
+from audiograph.errors import PipelineError
+
 _PATTERN = re.compile(r"(\d{1,12}(?:\.\d{0,12})?|\.\d{1,12})\s*([a-z]+)", re.ASCII)
 _UNITS = {
     "ms": (Fraction(1, 1000), "s"),
@@ -29,7 +31,7 @@ class Duration:
     def __init__(self, text: str) -> None:
         match = _PATTERN.fullmatch(str(text).strip().lower())
         if not match or match[2] not in _UNITS:
-            raise ValueError(f"{text!r} is no duration. Give a number and a unit: 25ms, 2s or 400 samples.")
+            raise PipelineError(f"{text!r} is no duration. Give a number and a unit: 25ms, 2s or 400 samples.")
         scale, unit = _UNITS[match[2]]
         self.__attrs_init__(Fraction(match[1]) * scale, unit, match[0])
 

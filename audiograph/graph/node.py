@@ -82,6 +82,11 @@ class Node(nn.Module):
         length = None if span.length is None else self.length(span.length)
         if takes == gives and not delay and length is span.length:
             return span
-        first = span.first if takes == gives else span.first // takes * gives
-        frames, most = span.frames // takes * gives, span.most // takes * gives
-        return Span(first - delay, length, frames, most, span.batch, span.device, span.delayed or delay > 0)
+        return attrs.evolve(
+            span,
+            length=length,
+            frames=span.frames // takes * gives,
+            most=span.most // takes * gives,
+            stride=span.stride // takes * gives,
+            lead=span.lead // takes * gives + delay,
+        )

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from audiograph.errors import PipelineError
+from audiograph.graph.bases import Pointwise
 from audiograph.graph.block import Wired, flatten
 from audiograph.graph.duration import show_seconds
 from audiograph.graph.node import Inputs, Node, State, Timing
@@ -68,9 +69,10 @@ class Plan:
         wiring = nx.DiGraph([(name, stage.name) for stage in flat for name in stage.inputs])
         wiring.add_node(source)
         needed = set(outputs).union(*(nx.ancestors(wiring, name) for name in outputs))
+        flat = [stage for stage in flat if stage.name in needed]
+        strides = _strides(flat, self.outputs)
         for stage in flat:
-            if stage.name in needed:
-                self._add(stage)
+            self._add(stage, strides[stage.name])
         periods = (audio.rate / s.node.input.rate * s.node.timing.takes for s in self.stages)
         self.block = math.lcm(*(period.numerator for period in periods))
         self.per_block = {name: int(self.block * e.spec.rate / audio.rate) for name, e in self.edges.items()}
@@ -78,12 +80,13 @@ class Plan:
         self._state_sizes = [len(stage.node.initial_state(1)) for stage in self.stages]
         self._last_reader = {name: stage.name for stage in self.stages for name in stage.inputs}
 
-    def _add(self, stage: Wired) -> None:
+    def _add(self, stage: Wired, stride: int = 1) -> None:
         require_same_grid({name: self.edges[name].spec for name in stage.inputs})
         timing = stage.node.timing
         # All inputs wait for the latest, and then until the first real frame starts one of the node's blocks.
-        blocks = -(-max(self.edges[name].delay for name in stage.inputs) // timing.takes)
-        inputs = tuple(self._delayed(name, blocks * timing.takes) for name in stage.inputs)
+        delay = -(-max(self.edges[name].delay for name in stage.inputs) // stride) * stride
+        blocks = delay // timing.takes
+        inputs = tuple(self._delayed(name, delay) for name in stage.inputs)
         self.stages.append(Wired(stage.name, stage.node, inputs))
         self.edges[stage.name] = Edge(stage.node.output, blocks * timing.gives + timing.delay)
 
@@ -100,19 +103,21 @@ class Plan:
         return tuple(part.to(device) for stage in self.stages for part in stage.node.initial_state(batch))
 
     def step(
-        self, samples: Tensor, state: State, first: Count, length: Count | None = None, most: int | None = None
+        self, samples: Tensor, state: State, done: Count, length: Count | None = None, most: int | None = None
     ) -> tuple[list[Tensor], State]:
-        """Run whole blocks of `samples`, which start at sample `first` and are zero from sample `length` on.
+        """Run whole blocks of `samples`, which follow `done` earlier blocks and are zero from sample `length` on.
 
         The outputs keep their invalid frames. An export, whose sizes are symbols, gives the `most` samples.
         """
         batch, frames = samples.shape
         values = {self.source: samples}
-        spans = {self.source: Span(first, length, frames, most or frames, batch, samples.device, False)}
+        spans = {self.source: Span(done, length, frames, most or frames, batch, samples.device, self.block)}
         after: list[Tensor] = []
         for stage, size in zip(self.stages, self._state_sizes, strict=True):
             span = reduce(_shorter, (spans[name] for name in stage.inputs))
-            ports = tuple(values[i] if i == self.source else span.clear(values[i]) for i in stage.inputs)
+            # What stays within its own invalid frame can do harm only through a gradient.
+            harmless = isinstance(stage.node, Pointwise | Delay) and not torch.is_grad_enabled()
+            ports = tuple(values[i] if harmless or i == self.source else span.clear(values[i]) for i in stage.inputs)
             for name in stage.inputs:
                 if self._last_reader[name] == stage.name and name not in self.outputs:
                     values.pop(name, None)
@@ -143,6 +148,20 @@ class Plan:
     def latency(self, name: str) -> Fraction:
         """The longest that a live frame of `name` waits for audio, the filling of a block included."""
         return (self.edges[name].delay + self.per_block[name]) / self.edges[name].spec.rate
+
+
+def _strides(stages: Sequence[Wired], outputs: Sequence[str]) -> dict[str, int]:
+    """What each stage's incoming delay must be a multiple of.
+
+    A chain of strided nodes pads once, at its head, for all of them: the same wait in one small buffer.
+    """
+    strides: dict[str, int] = {}
+    for stage in reversed(stages):
+        timing = stage.node.timing
+        readers = [other.name for other in stages if stage.name in other.inputs]
+        passes = len(readers) == 1 and stage.name not in outputs and timing.gives == 1 and not timing.delay
+        strides[stage.name] = timing.takes * (strides[readers[0]] if passes else 1)
+    return strides
 
 
 def _shorter(a: Span, b: Span) -> Span:

@@ -12,9 +12,11 @@ LOUDEST = 1e12  # far above any audio, and its square still fits float32
 
 def silence_bad(samples: Samples, sample_rate: int, start: int, name: str) -> Samples:
     """Zero what is NaN or beyond `LOUDEST`, and warn with the time. `start` counts the earlier samples."""
-    if not len(samples) or np.abs(samples).max() <= LOUDEST:
+    if float(np.vdot(samples, samples)) <= LOUDEST**2:  # the quickest pass that NaN fails
         return samples
     good = np.abs(samples) <= LOUDEST
+    if good.all():
+        return samples
     seconds = (start + int(good.argmin())) / sample_rate
     message = f"{name}: NaN or infinite samples at {seconds:.3f} s were read as silence."
     warnings.warn(message, BadSamplesWarning, stacklevel=3)

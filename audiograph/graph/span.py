@@ -13,13 +13,19 @@ Count = int | Tensor  # one int for the whole batch, or a `[batch]` tensor
 class Span:
     """Where a step's frames lie in each row's recording."""
 
-    first: Count  # the index of the step's first frame; negative while a delay leads in
+    clock: Count  # how many steps of `stride` frames have gone before
     length: Count | None  # how many frames the recording has; None until its end is known
     frames: int
     most: int  # the largest that `frames` can be: a plain int even in an export, so loops may depend on it
     batch: int
     device: torch.device
-    delayed: bool = True  # False promises that `first` is never negative
+    stride: int = 1
+    lead: int = 0  # the delay: how many invalid frames came first
+
+    @cached_property
+    def first(self) -> Count:
+        """The number of the step's first frame. It is negative while a delay leads in."""
+        return self.clock * self.stride - self.lead
 
     @cached_property
     def index(self) -> Tensor:
@@ -32,24 +38,29 @@ class Span:
         started = self.index >= 0
         return started if self.length is None else started & (self.index < _column(self.length))
 
+    @cached_property
+    def _invalid(self) -> Tensor:
+        return (~self.valid).flatten().nonzero()[:, 0]
+
     @property
     def all_valid(self) -> bool:
         """True only when that is known without looking into a tensor."""
-        first, length = self.first, self.length
-        if self.delayed and (isinstance(first, Tensor) or first < 0):
-            return False
-        if length is None:
-            return True
-        return isinstance(first, int) and isinstance(length, int) and first + self.frames <= length
+        if not isinstance(self.clock, int):
+            return self.lead <= 0 and self.length is None
+        first, length = int(self.first), self.length
+        return first >= 0 and (length is None or (isinstance(length, int) and first + self.frames <= length))
 
     def clear(self, values: Tensor, fill: float = 0.0) -> Tensor:
         """`values` with `fill` in the invalid frames. Multiplying by a mask would keep NaN."""
         if self.all_valid:
             return values
+        if values.is_cpu and values.ndim > 2 and not torch.compiler.is_exporting():
+            # The same as below, and several times faster: a CPU does not vectorise a broadcast `where`.
+            return values.flatten(0, 1).index_fill(0, self._invalid, fill).view(values.shape)
         return torch.where(self.valid[(..., *[None] * (values.ndim - 2))], values, fill)
 
     def part(self, start: int, frames: int) -> "Span":
-        return attrs.evolve(self, first=self.first + start, frames=frames, most=frames)
+        return attrs.evolve(self, lead=self.lead - start, frames=frames, most=frames)
 
 
 def _column(count: Count) -> Count:

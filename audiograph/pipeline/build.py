@@ -54,8 +54,7 @@ class Pipeline:
 
     @property
     def classifiers(self) -> list[str]:
-        """The nodes that take their `labels` from a dataset."""
-        return [name for name in self.named(Node) if hasattr(self.parts[name].config, "labels")]
+        return [name for name, part in self.parts.items() if is_classifier(part.kind)]
 
     def written(self) -> dict[str, Any]:
         """The pipeline as plain data that stands alone, with every default spelled out."""
@@ -66,6 +65,11 @@ class Pipeline:
             nodes[name] = {"type": part.type, **({"input": wiring} if wiring else {}), **unstructure(part.config)}
         outputs = {} if self.outputs == _default_outputs(self.parts) else {"outputs": list(self.outputs)}
         return {"nodes": nodes, **outputs, "train": self.recipe.written}
+
+
+def is_classifier(kind: Any) -> bool:
+    """Whether a node takes its `labels` from a dataset."""
+    return issubclass(kind, Node) and "labels" in attrs.fields_dict(kind.Config)
 
 
 def build(draft: Draft) -> Pipeline:

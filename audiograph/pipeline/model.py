@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 from ruamel.yaml import YAML
 
-from audiograph.errors import PipelineError
+from audiograph.errors import PipelineError, StaleWeightsError
 from audiograph.files import whole_file
 from audiograph.graph.ends import Source
 from audiograph.graph.node import Node
@@ -79,9 +79,10 @@ def _require_same(pipeline: Pipeline, original: Pipeline, trained: set[str]) -> 
             fields = [f.name for f in attrs.fields(part.kind.Config) if f.metadata.get("retrain", True)]
             option = next((f for f in fields if getattr(part.config, f) != getattr(before.config, f)), "")
         if option:
-            raise pipeline.places.error(
+            error = pipeline.places.error(
                 ("nodes", name, option),
                 f"the model's weights were trained with another `{option}` here, and would give wrong results. "
                 "Train the changed pipeline with `audiograph train`, or pass `weights=False` to `ag.load`.",
             )
+            raise StaleWeightsError(str(error))
         pending += [feeder for feeder in part.inputs if feeder not in pending]

@@ -1,60 +1,105 @@
 """The `train:` section."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 
 from audiograph.data.batch import Augmentation, Loss, Objective
+from audiograph.errors import PipelineError, suggest
 from audiograph.graph.duration import Duration
 from audiograph.graph.options import option
 from audiograph.pipeline.convert import structure, unstructure
+from audiograph.pipeline.document import Key
 from audiograph.pipeline.draft import Draft
 
 
 @attrs.frozen
-class Settings:
-    steps: int = option(1000, "Optimiser steps.", low=1)
-    batch: int = option(32, "Crops in a step.", low=1, high=65536)
-    crop: Duration = option(Duration("2s"), "The longest stretch taken from a clip.")
+class StageSettings:
+    """What a stage may set for itself."""
+
     lr: float = option(2e-3, "The highest learning rate.", low=0)
+    node_lr: dict[str, float] = option(attrs.Factory(dict), "Other rates, by node or `node.part`.", low=0)
+    schedule: Literal["cosine", "linear", "constant"] = option("cosine", "How the rate falls after `warmup`.")
     warmup: float = option(0.1, "The share of the steps over which the rate rises.", low=0, high=1)
     weight_decay: float = option(0.05, "AdamW's decay, on matrices and kernels only.", low=0)
-    average: float = option(0.2, "The share of the last steps whose weights are averaged.", low=0, high=1)
+    freeze: tuple[str, ...] = option((), "Nodes or `node.part`s whose weights and statistics stay as they are.")
+    share: float = option(1.0, "A stage's part of the steps, relative to the other stages.", low=1e-6)
+
+
+@attrs.frozen
+class Settings:
+    steps: int | None = option(None, "Optimiser steps. By default, 300 to 10,000 by the dataset's size.", low=1)
+    batch: int = option(32, "Crops in a step.", low=1, high=65536)
+    crop: Duration = option(Duration("2s"), "The longest stretch taken from a recording.")
+    balance: bool = option(True, "Draw every class equally often.")
+    average: float = option(0.2, "The share of the last stage whose weights are averaged.", low=0, high=1)
+    validation: float = option(0.1, "The share kept for validation, unless the dataset has its own.", low=0, high=0.5)
+    thresholds: bool = option(True, "Choose each label's `on` threshold on the validation data.")
+    background: str | None = option(None, "A folder of audio with none of the classes, in place of unmarked time.")
     seed: int = option(0, "Seeds the weights, the crops and the augmentations.", low=0)
+
+
+@attrs.frozen
+class Stage:
+    name: str
+    settings: StageSettings
+    objective: Objective | None  # None: the one that suits the scores
+    loss: Loss | None
 
 
 @attrs.frozen
 class Recipe:
     settings: Settings
-    augmentations: tuple[Augmentation, ...]
-    objective: Objective | None  # None: the one that suits the scores
-    loss: Loss | None
+    augmentations: dict[str, Augmentation]
+    stages: tuple[Stage, ...]
     written: dict[str, Any]  # all of the above as plain data
 
 
 def read_recipe(draft: Draft) -> Recipe:
-    options = dict(draft.train)
-    written: dict[str, Any] = {}
-
-    def plugin(kind: str, default_type: str | None, value: Any, *key: str) -> tuple[Any, dict[str, Any]]:
-        with draft.places.blame("train", *key):
-            given = dict(value) if isinstance(value, Mapping) else {"type": value}
-            name = str(given.pop("type", default_type))
-            made = structure(draft.registry.find(kind, name).value, given)
-        return made, {"type": name, **unstructure(made)}
-
-    augment = options.pop("augment", {})
-    if not isinstance(augment, Mapping):
-        raise draft.places.error(("train", "augment"), "`augment` is a map, such as {gain: {}, mix: {}}.")
-    made = {name: plugin("augmentation", name, value, "augment", name) for name, value in augment.items()}
-    written["augment"] = {name: plain for name, (_, plain) in made.items()}
-    chosen = {}
-    for kind in ("objective", "loss"):
-        if kind in options:
-            chosen[kind], written[kind] = plugin(kind, None, options.pop(kind), kind)
+    given = draft.train
+    known = {*attrs.fields_dict(Settings), *attrs.fields_dict(StageSettings), "augment", "stages", "objective", "loss"}
+    for key in given:
+        if key not in known:
+            raise draft.places.error(("train", str(key)), f"`train` has no option `{key}`. {suggest(key, known)}")
     with draft.places.blame("train"):
-        settings = structure(Settings, options)
-    augmentations = tuple(augmentation for augmentation, _ in made.values())
-    written = unstructure(settings) | written
-    return Recipe(settings, augmentations, chosen.get("objective"), chosen.get("loss"), written)
+        settings = structure(Settings, {k: v for k, v in given.items() if k in attrs.fields_dict(Settings)})
+    made = {n: _plugin(draft, "augmentation", n, v, ("augment", n)) for n, v in _section(draft, "augment").items()}
+    shared = {k: v for k, v in given.items() if k in (*attrs.fields_dict(StageSettings), "objective", "loss")}
+    whole, written = _stage(draft, "training", shared, ())
+    written = unstructure(settings) | written | {"augment": {name: plain for name, (_, plain) in made.items()}}
+    stages = []
+    for name, own in _section(draft, "stages").items():
+        if not isinstance(own, Mapping):
+            raise draft.places.error(("train", "stages", name), "a stage is a map, such as {share: 0.5, lr: 1e-3}.")
+        stage, plain = _stage(draft, name, shared | dict(own), ("stages", name))
+        stages.append(stage)
+        written.setdefault("stages", {})[name] = {key: plain[key] for key in own}
+    return Recipe(settings, {name: plugin for name, (plugin, _) in made.items()}, tuple(stages or [whole]), written)
+
+
+def _section(draft: Draft, name: str) -> dict[str, Any]:
+    section = draft.train.get(name, {})
+    if not isinstance(section, Mapping):
+        raise draft.places.error(("train", name), f"`{name}` is a map, with a `name: {{...}}` on each line.")
+    return {str(key): value for key, value in section.items()}
+
+
+def _stage(draft: Draft, name: str, options: dict[str, Any], key: Key) -> tuple[Stage, dict[str, Any]]:
+    kinds = [kind for kind in ("objective", "loss") if kind in options]
+    made = {kind: _plugin(draft, kind, None, options[kind], (*key, kind)) for kind in kinds}
+    with draft.places.blame("train", *key):
+        settings = structure(StageSettings, {k: v for k, v in options.items() if k not in kinds})
+    objective, loss = (made[kind][0] if kind in made else None for kind in ("objective", "loss"))
+    return Stage(name, settings, objective, loss), unstructure(settings) | {k: plain for k, (_, plain) in made.items()}
+
+
+def _plugin(draft: Draft, kind: str, default: str | None, value: Any, key: Key) -> tuple[Any, dict[str, Any]]:
+    """Written as a type's name, or as a map of its options."""
+    with draft.places.blame("train", *key):
+        given = dict(value) if isinstance(value, Mapping) else {"type": value}
+        name = given.pop("type", default)
+        if name is None:
+            raise PipelineError(f"the {kind} needs a `type`. {suggest('', draft.registry.offers(kind))}")
+        made = structure(draft.registry.find(kind, str(name)).value, given)
+    return made, {"type": name, **unstructure(made)}

@@ -18,10 +18,10 @@ from audiograph.graph.ends import Samples
 from audiograph.graph.plan import Plan
 from audiograph.runtime.engine import Engine
 from audiograph.runtime.export import export_step
+from audiograph.runtime.onnx_engine import OnnxEngine, most_blocks
 from audiograph.runtime.route import Route
 
 TOLERANCE = 1e-4  # both absolute and relative
-_MOST_SECONDS = 0.32  # longer steps are as fast in PyTorch
 _KEPT_MODELS = 64
 log = logging.getLogger(__name__)
 
@@ -30,49 +30,17 @@ class NotCompiled(Exception):
     """Says why a graph runs in PyTorch."""
 
 
-class CompiledEngine(Engine):
-    """Keeps its state in numpy arrays. Long pushes and the flush run in PyTorch on the same state."""
-
-    def __init__(self, plan: Plan, model: bytes, slots: int) -> None:
-        super().__init__(plan, torch.device("cpu"))
-        self._model, self._slots = model, slots
-        self._most = _most_blocks(plan)
-        self._any_size = _session(model, {})
-        self._names = [given.name for given in self._any_size.get_inputs()]
-        self._outputs = [given.name for given in self._any_size.get_outputs()]
-        self._sessions: dict[tuple[int, int], Any] = {}
-        self._fix_size(slots, 1)
-
-    def _fix_size(self, batch: int, blocks: int) -> None:
-        """With its sizes known, ONNX Runtime folds away the arithmetic on shapes."""
-        sizes = {}
-        for given in self._any_size.get_inputs():
-            sizes |= {d: n for d, n in zip(given.shape, (batch, blocks), strict=False) if isinstance(d, str)}
-        self._sessions[batch, blocks] = _session(self._model, sizes)
-
-    def initial_state(self, batch: int) -> list[Any]:
-        return [part.numpy(force=True) for part in super().initial_state(batch)]
-
-    def step(self, samples: Samples, state: list[Any], first: Sequence[int]) -> tuple[list[Samples], list[Any]]:
-        blocks = samples.reshape(len(samples), -1, self.plan.block)
-        if blocks.shape[1] > self._most:
-            outputs, after = super().step(samples, state, first)
-            return outputs, [part.numpy() for part in after]
-        feed = dict(zip(self._names, (blocks, np.array(first, np.int64), *state), strict=True))
-        results = self._sessions.get(blocks.shape[:2], self._any_size).run(self._outputs, feed)
-        return results[: len(self.plan.outputs)], results[len(self.plan.outputs) :]
-
-
 def live_engine(route: Route, device: torch.device, slots: int) -> Engine:
     if device.type == "cpu" and route.plan.stages:
         try:
             return compile_step(route, slots)
         except NotCompiled as reason:
             log.warning("The live step runs in PyTorch, which is slower: %s", reason)
+            return Engine(route.plan, device, f"PyTorch, because it did not compile: {reason}")
     return Engine(route.plan, device)
 
 
-def compile_step(route: Route, slots: int = 1) -> CompiledEngine:
+def compile_step(route: Route, slots: int = 1) -> OnnxEngine:
     plan, key = route.plan, _key(route)
     with contextlib.suppress(OSError):  # no entry, or no cache
         path = cache_folder("steps") / key
@@ -80,12 +48,11 @@ def compile_step(route: Route, slots: int = 1) -> CompiledEngine:
         if hashlib.sha256(content[32:]).digest() == content[:32]:
             with contextlib.suppress(OSError):
                 path.touch()
-            return CompiledEngine(plan, content[32:], slots)
+            return OnnxEngine(plan, content[32:], slots)
     log.info("Compiling the live step. This happens once for each model.")
     try:
-        model = export_step(plan, _most_blocks(plan))
-        engine = CompiledEngine(plan, model, slots)
-        _verify(engine, slots)
+        model = export_step(plan, most_blocks(plan))
+        _verify(OnnxEngine(plan, model, 1))
     except NotCompiled:
         raise
     except Exception as error:  # a plugin's step can fail in any way under the exporter
@@ -98,40 +65,25 @@ def compile_step(route: Route, slots: int = 1) -> CompiledEngine:
             file.write(hashlib.sha256(model).digest() + model)
         for old in sorted(folder.iterdir(), key=lambda path: -path.stat().st_mtime)[_KEPT_MODELS:]:
             old.unlink()
-    return engine
+    return OnnxEngine(plan, model, slots)
 
 
-def _most_blocks(plan: Plan) -> int:
-    return max(8, int(_MOST_SECONDS * plan.edges[plan.source].spec.rate / plan.block))
-
-
-def _session(model: bytes, sizes: dict[str, int]) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # a step is too short to share, and idle threads would spin
-    options.log_severity_level = 4
-    for name, size in sizes.items():
-        options.add_free_dimension_override_by_name(name, size)
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-
-
-def _verify(engine: CompiledEngine, slots: int) -> None:
+def _verify(engine: OnnxEngine) -> None:
     """Step both engines from the start of a stream until well after its lead-in, at several sizes."""
     plan, eager = engine.plan, Engine(engine.plan, engine.device)
     random = np.random.default_rng(0)
-    for batch in sorted({1, 3, min(slots, 8)}):
+    for batch in (1, 3):
         ours, theirs, done = engine.initial_state(batch), eager.initial_state(batch), 0
-        sizes = [1, 2, 1, _most_blocks(plan), 3]
+        sizes = [1, 2, 1, most_blocks(plan), 3]
         for blocks in sizes * (plan.blocks(1) // sum(sizes) + 1):
             samples = random.normal(0, 0.1, (batch, blocks * plan.block)).astype(np.float32)
             found, ours = engine.step(samples, ours, [done] * batch)
             wanted, theirs = eager.step(samples, theirs, [done] * batch)
             for name, a, b in zip(plan.outputs, found, wanted, strict=True):
-                lead = max(0, plan.edges[name].delay - done // plan.block * plan.per_block[name])
+                lead = max(0, plan.edges[name].delay - done * plan.per_block[name])
                 if a.shape != b.shape or not np.allclose(a[:, lead:], b[:, lead:], TOLERANCE, TOLERANCE):
                     raise NotCompiled(f"`{name}` differs from PyTorch in a step of {batch} x {blocks} blocks.")
-            done += samples.shape[1]
+            done += blocks
 
 
 def _key(route: Route) -> str:

@@ -18,13 +18,13 @@ class _Step(nn.Module):
         self.plan, self.most = plan, most_blocks * plan.block
         self.stages = nn.ModuleList(stage.node for stage in plan.stages)
 
-    def forward(self, samples: Tensor, first: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        outputs, after = self.plan.step(samples.flatten(1), state, first, most=self.most)
+    def forward(self, samples: Tensor, done: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        outputs, after = self.plan.step(samples.flatten(1), state, done, most=self.most)
         return (*outputs, *after)
 
 
 def export_step(plan: Plan, most_blocks: int) -> bytes:
-    """Inputs: `samples [batch, blocks, block]`, `first [batch]`, `state0`...; outputs: the plan's, then the state."""
+    """Inputs: `samples [batch, blocks, block]`, `done [batch]`, `state0`...; outputs: the plan's, then the state."""
     # An example size of 1 would be frozen into the model without a complaint.
     batch, blocks = 2, 5
     state = tuple(part.clone() for part in plan.initial_state(batch, torch.device("cpu")))
@@ -34,7 +34,7 @@ def export_step(plan: Plan, most_blocks: int) -> bytes:
     with _quiet(), torch.no_grad():
         step = _Step(plan, most_blocks).eval()
         traced = torch.export.export(step, example, dynamic_shapes=shapes, strict=False)
-        names = ["samples", "first", *(f"state{index}" for index in range(len(state)))]
+        names = ["samples", "done", *(f"state{index}" for index in range(len(state)))]
         program = torch.onnx.export(traced, input_names=names, dynamo=True, verbose=False)
     assert program is not None
     return program.model_proto.SerializeToString()

@@ -129,6 +129,10 @@ def load(
     graph = Graph(built)
     if weights:
         graph.untrained -= load_weights(built)
+    return placed(graph, device)
+
+
+def placed(graph: Graph, device: str | torch.device) -> Graph:
     try:
         return graph.to(torch.empty(0, device=device).device)
     except (RuntimeError, AssertionError) as error:

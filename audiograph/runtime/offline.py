@@ -34,7 +34,7 @@ def run_offline(plan: Plan, waveforms: Tensor, lengths: Sequence[int], one_step:
             samples = pad(samples, (0, frames - samples.shape[1]))
         if first + frames > min(lengths) and ragged:
             samples = Span(first, length, frames, frames, batch, samples.device).clear(samples)
-        outputs, state = plan.step(_without_bad(samples, first, plan), state, first, length)
+        outputs, state = plan.step(_without_bad(samples, first, plan), state, first // plan.block, length)
         pieces.append(outputs)
 
     counts = {samples: plan.lengths(samples) for samples in set(lengths)}

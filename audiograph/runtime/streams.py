@@ -12,6 +12,7 @@ from audiograph.graph.results import Events, Frames, Outputs
 from audiograph.graph.samples import silence_bad
 from audiograph.runtime.compiled import live_engine
 from audiograph.runtime.engine import Engine
+from audiograph.runtime.offline import STEP_SAMPLES
 from audiograph.runtime.route import Route
 
 _NO_SAMPLES = np.zeros(0, np.float32)
@@ -44,6 +45,7 @@ class Streams:
         self.state = self.engine.initial_state(slots)
         self.slots = [Slot(route) for _ in range(slots)]
         self._edges = [(self.plan.edges[name], self.plan.per_block[name]) for name in self.plan.outputs]
+        self._none = [np.zeros((0, *edge.spec.shape), np.float32) for edge, _ in self._edges]
 
     def __enter__(self) -> Self:
         return self
@@ -59,19 +61,20 @@ class Streams:
                 raise AudiographError(f"Expected a chunk or None for each of {len(self.slots)} slots.")
             chunks = dict(enumerate(chunks))
         # All are checked first, so that a refused push changes nothing.
-        for slot, samples in [self._checked(row, chunk) for row, chunk in chunks.items() if chunk is not None]:
-            slot.waiting = np.concatenate([slot.waiting, samples])
+        checked = [self._checked(row, chunk) for row, chunk in chunks.items() if chunk is not None]
+        for slot, samples in checked:
+            slot.waiting = np.concatenate([slot.waiting, samples]) if len(slot.waiting) else samples.copy()
         block = self.plan.block
-        while rows := [row for row, slot in enumerate(self.slots) if len(slot.waiting) >= block]:
-            ready = min([len(self.slots[row].waiting) for row in rows]) // block
-            self._step(rows, min(ready, self.engine.most_blocks(len(rows))) * block)
+        rows = sorted(chunks)
+        while rows := [row for row in rows if len(self.slots[row].waiting) >= block]:
+            self._step(rows)
         return self._results()
 
-    def finish(self, slot: int | None = None) -> Outputs:
-        """End one stream, or all, and return the rest. A finished slot is ready for a new stream."""
+    def finish(self, slot: int | None = None, last: Any = _NO_SAMPLES) -> Outputs:
+        """End one stream, or all, after a `last` chunk, and return the rest. The slot is then ready anew."""
         rows = range(len(self.slots)) if slot is None else [slot]
         for row in rows:
-            self._flush(row)
+            self._flush(row, last)
         results = self._results()
         for row in rows:
             self.reset(row)
@@ -98,14 +101,17 @@ class Streams:
         samples = silence_bad(samples, self.sample_rate, slot.done + len(slot.waiting), f"stream {row}")
         return slot, samples.astype(np.float32, copy=False)
 
-    def _step(self, rows: list[int], size: int) -> None:
+    def _step(self, rows: list[int]) -> None:
         slots = [self.slots[row] for row in rows]
-        samples = np.array([slot.waiting[:size] for slot in slots])
-        first = [slot.done for slot in slots]
+        size = min([len(slot.waiting) for slot in slots])
+        size = min(size, STEP_SAMPLES // len(rows) + self.plan.block)
+        size -= size % self.plan.block
+        samples = _stacked([slot.waiting[:size] for slot in slots])
+        done = [slot.done // self.plan.block for slot in slots]
         if len(rows) == len(self.slots):
-            outputs, self.state = self.engine.step(samples, self.state, first)
+            outputs, self.state = self.engine.step(samples, self.state, done)
         else:
-            outputs, after = self.engine.step(samples, [part[rows] for part in self.state], first)
+            outputs, after = self.engine.step(samples, [part[rows] for part in self.state], done)
             for part, new in zip(self.state, after, strict=True):
                 part[rows] = new
         for row, slot in enumerate(slots):
@@ -113,15 +119,16 @@ class Streams:
             slot.waiting = slot.waiting[size:]
             slot.done += size
 
-    def _flush(self, row: int) -> None:
-        slot = self._slot(row)
+    def _flush(self, row: int, last: Any) -> None:
+        slot, samples = self._checked(row, last)
+        slot.waiting = np.concatenate([slot.waiting, samples])
         length = slot.done + len(slot.waiting)
         slot.end = length / self.sample_rate
         missing = self.plan.blocks(length) * self.plan.block - slot.done
         if missing > 0:
             samples = np.pad(slot.waiting, (0, max(0, missing - len(slot.waiting))))[None, :missing]
             state = [part[row : row + 1] for part in self.state]
-            outputs, _ = self.engine.eager_step(samples, state, [slot.done], length)
+            outputs, _ = self.engine.eager_step(samples, state, [slot.done // self.plan.block], length)
             self._keep(slot, outputs, 0)
             for fresh, given, count in zip(slot.fresh, slot.given, self.plan.lengths(length), strict=True):
                 fresh[0] = fresh[0][: count - given]
@@ -134,23 +141,32 @@ class Streams:
 
     def _results(self) -> Outputs:
         results: Outputs = {}
-        arrays = {}
+        new = {}
         for index, name in enumerate(self.plan.outputs):
-            spec = self._edges[index][0].spec
-            counts = [sum(map(len, slot.fresh[index])) for slot in self.slots]
-            values = arrays[name] = np.zeros((len(counts), max(counts), *spec.shape), np.float32)
-            starts = []
-            for row, slot in enumerate(self.slots):
+            rows, starts, counts = [], [], []
+            for slot in self.slots:
+                fresh = slot.fresh[index]
+                rows.append(fresh[0] if len(fresh) == 1 else np.concatenate([self._none[index], *fresh]))
                 starts.append(slot.given[index])
-                if counts[row]:
-                    np.concatenate(slot.fresh[index], out=values[row, : counts[row]])
-                    slot.given[index] += counts[row]
-                slot.fresh[index] = []
-            results[name] = Frames(torch.from_numpy(values), spec, counts, starts)
+                counts.append(len(rows[-1]))
+                slot.given[index] += counts[-1]
+                fresh.clear()
+            new[name] = rows
+            results[name] = Frames(torch.from_numpy(_stacked(rows)), self._edges[index][0].spec, counts, starts)
         for name, (_, feeder) in self.route.decoders.items():
-            rows = zip(self.slots, arrays[feeder], results[feeder].counts, strict=True)
-            results[name] = Events([slot.decodings[name].push(s[:n], slot.end) for slot, s, n in rows])
+            rows_of = zip(self.slots, new[feeder], strict=True)
+            results[name] = Events([slot.decodings[name].push(scores, slot.end) for slot, scores in rows_of])
         return {name: results[name] for name in self.route.outputs}
+
+
+def _stacked(rows: list[Samples]) -> Samples:
+    """Shorter rows are padded with zeros."""
+    if len(rows) == 1:
+        return rows[0][None]
+    values = np.zeros((len(rows), max(map(len, rows)), *rows[0].shape[1:]), np.float32)
+    for target, row in zip(values, rows, strict=True):
+        target[: len(row)] = row
+    return values
 
 
 class Stream:

@@ -1,66 +1,63 @@
 """Drawing batches of labelled crops."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from audiograph.data.batch import UNSURE, Batch
-from audiograph.data.dataset import Clip
-from audiograph.data.decoded import Decoded
-from audiograph.graph.ends import Samples
-
-_CELLS_A_SECOND = 50
-_HOLD_CELLS = 10  # a sound counts as going on for this long after a loud moment
-_SURE_DB, _SILENT_DB = -20, -50  # from the clip's loudest cell
+from audiograph.data.dataset import Mark
+from audiograph.data.takes import Take
 
 
 class Crops:
-    """Draws a class, then one of its clips, then a crop around a moment at which that class sounds."""
+    """Draws a class, then a recording or mark of it, then a crop around a moment at which it sounds.
 
-    def __init__(self, decoded: Decoded, labels: Sequence[str], crop: int) -> None:
-        self.decoded, self.labels = decoded, list(labels)
-        self.cell = decoded.sample_rate // _CELLS_A_SECOND
-        self.cells = -(-min(crop, max(map(len, decoded.audio))) // self.cell)
-        self._levels = [_levels(audio, self.cell) for audio in decoded.audio]
-        members = [[i for i, clip in enumerate(decoded.clips) if label in clip.labels] for label in labels]
-        self._classes = [clips for clips in members if clips]
+    Background counts as a class: recordings with no label and, if `unmarked`, the time between marks.
+    """
+
+    def __init__(
+        self, takes: Sequence[Take], labels: Sequence[str], rate: Any, cell: int, crop: int, balance: bool, unmarked: bool
+    ) -> None:
+        self.labels, self.rate, self.cell, self.unmarked = list(labels), rate, cell, unmarked
+        self.cells = -(-min(crop, max(len(take.values) for take in takes)) // cell)
+        groups: dict[str | None, list[tuple[Take, Mark | None]]] = {}
+        for take in takes:
+            for mark in take.clip.marks or ():
+                groups.setdefault(mark.label, []).append((take, mark))
+            for label in take.clip.labels if take.clip.marks is None else ():
+                groups.setdefault(label, []).append((take, None))
+            if unmarked if take.clip.marks is not None else not take.clip.labels:
+                # Long recordings hold more background.
+                groups.setdefault(None, []).extend([(take, None)] * -(-len(take.levels) // (8 * self.cells)))
+        self._groups = list(groups.values()) if balance else [[each for group in groups.values() for each in group]]
 
     def draw(self, size: int, random: np.random.Generator) -> Batch:
-        audio = np.zeros((size, self.cells * self.cell), np.float32)
+        values = np.zeros((size, self.cells * self.cell, *self._groups[0][0][0].values.shape[1:]), np.float32)
         activity = np.zeros((size, self.cells, len(self.labels)), np.float32)
+        labels = np.zeros((size, len(self.labels)), np.float32)
         lengths = []
         for row in range(size):
-            members = self._classes[random.integers(len(self._classes))]
-            index = members[random.integers(len(members))]
-            levels = self._levels[index]
-            weights = np.cumsum(levels + 1e-12)
-            moment = np.searchsorted(weights, random.random() * weights[-1])
-            start = int(np.clip(moment - random.integers(self.cells), 0, max(0, len(levels) - self.cells)))
-            crop = self.decoded.audio[index][start * self.cell : (start + self.cells) * self.cell]
-            audio[row, : len(crop)] = crop
+            group = self._groups[random.integers(len(self._groups))]
+            take, mark = group[random.integers(len(group))]
+            start = self._moment(take, mark, random) - random.integers(self.cells)
+            start = int(np.clip(start, 0, max(0, len(take.levels) - self.cells)))
+            crop = take.values[start * self.cell : (start + self.cells) * self.cell]
+            values[row, : len(crop)] = crop
             lengths.append(len(crop))
-            self._mark(activity[row], self.decoded.clips[index], levels, start)
-        labels = torch.from_numpy(activity.max(1) > 0).float()
-        tensors = torch.from_numpy(audio), torch.tensor(lengths), labels, torch.from_numpy(activity)
-        return Batch(*tensors, self.cell, self.decoded.sample_rate)
+            own = take.activity(self.labels, start, min(start + self.cells, len(take.levels)))
+            labels[row] = own.max(0) > 0
+            if take.clip.marks is not None and not self.unmarked:
+                own[own.max(1) == 0] = UNSURE
+            activity[row, : len(own)] = own
+        tensors = map(torch.from_numpy, (values, np.array(lengths), labels, activity))
+        return Batch(*tensors, self.cell, self.rate)  # type: ignore[call-arg,arg-type]
 
-    def _mark(self, activity: Samples, clip: Clip, levels: NDArray[np.float64], start: int) -> None:
-        sounding = _sounding(levels)[start : start + self.cells]
-        for label in clip.labels:
-            activity[: len(sounding), self.labels.index(label)] = sounding
-
-
-def _levels(audio: Samples, cell: int) -> NDArray[np.float64]:
-    """Each cell's standard deviation, which a constant offset does not raise."""
-    whole = len(audio) // cell * cell
-    rest = [audio[whole:].std()] if whole < len(audio) else []
-    return np.append(audio[:whole].reshape(-1, cell).std(1), rest).astype(np.float64)
-
-
-def _sounding(levels: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A clip's label has no times. It surely holds where the clip is loud, and not where it is near silent."""
-    held = np.lib.stride_tricks.sliding_window_view(np.pad(levels, (_HOLD_CELLS, 0)), _HOLD_CELLS + 1).max(1)
-    sure, audible = (held > levels.max() * 10 ** (db / 20) for db in (_SURE_DB, _SILENT_DB))
-    return np.where(sure, 1.0, np.where(audible, UNSURE, 0.0))
+    def _moment(self, take: Take, mark: Mark | None, random: np.random.Generator) -> int:
+        if mark is not None:
+            return int(random.uniform(mark.onset, mark.offset) * take.cells_a_second)
+        if take.clip.marks is not None or not take.clip.labels:
+            return int(random.integers(len(take.levels)))
+        weights = np.cumsum(take.levels + 1e-12, dtype=np.float64)
+        return int(np.searchsorted(weights, random.random() * weights[-1]))

@@ -1,62 +1,191 @@
-"""The optimisation loop."""
+"""The optimisation loop. All randomness derives from the seed and the step, so a run can resume exactly."""
 
+import itertools
+import logging
 import math
+import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 from audiograph.data.batch import Batch
-from audiograph.errors import AudiographError
+from audiograph.errors import AudiographError, suggest
+from audiograph.pipeline.recipe import Stage
 from audiograph.runtime.graph import Graph
+from audiograph.training.checkpoint import Checkpoint
 from audiograph.training.crops import Crops
+from audiograph.training.progress import Progress
 
 _NORM_BATCHES = 30
+_CURVE_POINTS = 10
+_SAVE_SECONDS = 15
+_FALLS: dict[str, Callable[[float], float]] = {
+    "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
+    "linear": lambda done: 1 - done,
+    "constant": lambda _: 1,
+}
+log = logging.getLogger(__name__)
 
 
-def fit(graph: Graph, crops: Crops, report: Callable[[int, float], None]) -> None:
-    recipe, registry = graph.pipeline.recipe, graph.pipeline.registry
-    settings, exclusive = recipe.settings, graph.scores.exclusive
-    objective = recipe.objective or registry.find("objective", "clip" if exclusive else "frames").value()
-    loss = recipe.loss or registry.find("loss", "cross_entropy" if exclusive else "binary").value()
-    parameters = [p for p in graph.parameters() if p.requires_grad]
-    groups = [
-        {"params": [p for p in parameters if p.ndim > 1], "weight_decay": settings.weight_decay},
-        {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
-    ]
-    optimiser = torch.optim.AdamW(groups, fused=True)
-    average, first_averaged = [p.detach().clone() for p in parameters], int(settings.steps * (1 - settings.average))
+class Fit:
+    """Trains `graph` in place. `validate` scores it in eval mode, for the learning curve only."""
 
-    def batch_at(step: int) -> Batch:
-        random = np.random.default_rng([settings.seed, step])
+    def __init__(
+        self,
+        graph: Graph,
+        crops: Crops,
+        steps: int,
+        checkpoint: Checkpoint,
+        validate: Callable[[], dict[str, float]],
+        progress: Progress,
+    ) -> None:
+        self.graph, self.crops, self.steps = graph, crops, steps
+        self.checkpoint, self.validate, self.progress = checkpoint, validate, progress
+        self.recipe = graph.pipeline.recipe
+        self.weights = {name: p for name, p in graph.nodes.named_parameters() if p.requires_grad}
+        self.average = {name: p.detach().clone() for name, p in self.weights.items()}
+        self.step = 0
+        self.losses: list[float] = []  # since the curve's last point
+        self.curve: list[dict[str, float]] = []
+        self._moments: dict[str, Tensor] = {}  # a resumed optimiser's state
+        for stage in self.recipe.stages:
+            for option in ("freeze", "node_lr"):
+                for name in getattr(stage.settings, option):
+                    self._module(name, option)
+
+    def run(self) -> list[dict[str, float]]:
+        """Returns the learning curve."""
+        self._resume()
+        shares = list(itertools.accumulate((stage.settings.share for stage in self.recipe.stages), initial=0.0))
+        bounds = [round(self.steps * share / shares[-1]) for share in shares]
+        self._began = self._saved = time.monotonic()
+        self._first_step = self.step
+        for stage, (first, end) in zip(self.recipe.stages, itertools.pairwise(bounds), strict=True):
+            if self.step < end:
+                self._run_stage(stage, first, end)
+        with torch.no_grad():
+            for name, weight in self.weights.items():
+                weight.copy_(self.average[name]).requires_grad_()
+            self._recompute_statistics(self.recipe.stages[-1])
+        self.graph.eval()
+        return self.curve
+
+    def _run_stage(self, stage: Stage, first: int, end: int) -> None:
+        settings = stage.settings
+        optimiser = self._optimiser(stage)
+        warmup = settings.warmup * (end - first)
+        averaged_from = self.steps - self.recipe.settings.average * (end - first) if end == self.steps else math.inf
+        while self.step < end:
+            self._train_mode(stage)
+            done = self.step - first
+            factor = (done + 1) / (warmup + 1) if done < warmup else _FALLS[settings.schedule]((done - warmup) / (end - first - warmup))
+            for group in optimiser.param_groups:
+                group["lr"] = group["highest"] * factor
+            loss = self._loss(stage, self.step)
+            if not loss.isfinite():
+                raise AudiographError(f"The loss became {loss.item()} at step {self.step + 1}. Try a lower `train.lr`.")
+            optimiser.zero_grad()
+            loss.backward()
+            nn.utils.clip_grad_norm_(self.weights.values(), 5.0)
+            optimiser.step()
+            with torch.no_grad():
+                share = 1 / max(1, math.floor(max(0, self.step - averaged_from)) + 1)
+                torch._foreach_lerp_(list(self.average.values()), list(self.weights.values()), share)
+            self.step += 1
+            self.losses.append(loss.item())
+            self._report(stage)
+            if time.monotonic() - self._saved > _SAVE_SECONDS:
+                self._save(optimiser if self.step < end else None)
+
+    def _loss(self, stage: Stage, step: int) -> Tensor:
+        registry, exclusive = self.graph.pipeline.registry, self.graph.scores.exclusive
+        objective = stage.objective or registry.find("objective", "clip" if exclusive else "frames").value()
+        loss = stage.loss or registry.find("loss", "cross_entropy" if exclusive else "binary").value()
+        return objective(self.graph, self._batch(step), loss)
+
+    def _batch(self, step: int) -> Batch:
+        random = np.random.default_rng([self.recipe.settings.seed, step])
         torch.manual_seed(random.integers(2**62))
-        generator = torch.Generator(graph.device).manual_seed(int(random.integers(2**62)))
-        batch = crops.draw(settings.batch, random)
-        for augmentation in recipe.augmentations:
+        generator = torch.Generator(self.graph.device).manual_seed(int(random.integers(2**62)))
+        batch = self.crops.draw(self.recipe.settings.batch, random).to(self.graph.device)
+        for augmentation in self.recipe.augmentations.values():
             batch = augmentation(batch, generator)
         return batch
 
-    graph.train()
-    for step in range(settings.steps):
-        rise = min(1, (step + 1) / max(1, settings.warmup * settings.steps))
-        for group in optimiser.param_groups:
-            group["lr"] = settings.lr * rise * (1 + math.cos(math.pi * step / settings.steps)) / 2
-        value = objective(graph, batch_at(step), loss)
-        if not value.isfinite():
-            raise AudiographError(f"The loss became {value.item()} at step {step}. Try a lower `train.lr`.")
-        optimiser.zero_grad()
-        value.backward()
-        torch.nn.utils.clip_grad_norm_(parameters, 5.0)
-        optimiser.step()
-        with torch.no_grad():
-            torch._foreach_lerp_(average, parameters, 1 / max(1, step - first_averaged + 1))
-        report(step + 1, value.item())
-    with torch.no_grad():
-        torch._foreach_copy_(parameters, average)
-        for module in graph.modules():
-            if isinstance(module, torch.nn.BatchNorm1d):
-                module.reset_running_stats()
-                module.momentum = None
-        for step in range(_NORM_BATCHES):
-            objective(graph, batch_at(settings.steps + step), loss)
-    graph.eval()
+    def _module(self, name: str, option: str) -> nn.Module:
+        modules = dict(self.graph.nodes.named_modules())
+        if not name or name not in modules:
+            known = [key for key in modules if key and key.count(".") < 2]
+            raise self.graph.pipeline.places.error(("train", option), f"there is no `{name}`. {suggest(name, known)}")
+        return modules[name]
+
+    def _train_mode(self, stage: Stage) -> None:
+        self.graph.train()
+        for name in stage.settings.freeze:
+            self._module(name, "freeze").eval()
+
+    def _optimiser(self, stage: Stage) -> torch.optim.Optimizer:
+        settings = stage.settings
+        groups: dict[tuple[float, float], list[Tensor]] = {}
+        for name, weight in self.weights.items():
+            around = [".".join(name.split(".")[:n]) for n in range(name.count("."), 0, -1)]
+            weight.requires_grad_(not set(around) & set(settings.freeze))
+            weight.grad = None
+            rate = next((settings.node_lr[part] for part in around if part in settings.node_lr), settings.lr)
+            if weight.requires_grad:
+                groups.setdefault((rate, settings.weight_decay * (weight.ndim > 1)), []).append(weight)
+        if not groups:
+            raise self.graph.pipeline.places.error(("train", "freeze"), "everything is frozen, so nothing can learn.")
+        optimiser = torch.optim.AdamW(
+            [{"params": own, "highest": rate, "weight_decay": decay} for (rate, decay), own in groups.items()], fused=True
+        )
+        for key, value in self._moments.items():
+            name, _, moment = key.rpartition("/")
+            optimiser.state[self.weights[name]][moment] = value.to(self.graph.device)
+        self._moments = {}
+        return optimiser
+
+    def _recompute_statistics(self, stage: Stage) -> None:
+        """Batch norm's statistics belong to the weights that were averaged away."""
+        self._train_mode(stage)
+        norms = [m for m in self.graph.modules() if isinstance(m, nn.BatchNorm1d) and m.training]
+        for norm in norms:
+            norm.reset_running_stats()
+        for batch in range(min(_NORM_BATCHES, self.steps) if norms else 0):
+            for norm in norms:
+                norm.momentum = 1 / (batch + 1)
+            self._loss(stage, self.steps + batch)
+
+    def _report(self, stage: Stage) -> None:
+        loss = float(np.mean(self.losses[-50:]))
+        self.progress(stage.name, self.step, self.steps, f"loss {loss:.3f}")
+        if self.step == self._first_step + 5:
+            self._began = time.monotonic()
+        if self.step == self._first_step + 15:
+            minutes = (time.monotonic() - self._began) / 10 * (self.steps - self.step) / 60
+            log.info("The remaining %d steps will take about %.1f min.", self.steps - self.step, minutes)
+        if self.step * _CURVE_POINTS // self.steps > (self.step - 1) * _CURVE_POINTS // self.steps:
+            self.graph.eval()
+            point = {"step": self.step, "loss": float(np.mean(self.losses)), **self.validate()}
+            self.curve.append({key: round(value, 4) for key, value in point.items()})
+            self.losses = []
+            log.info("%s", ", ".join(f"{key.replace('_', ' ')} {value:g}" for key, value in self.curve[-1].items()))
+
+    def _save(self, optimiser: torch.optim.Optimizer | None) -> None:
+        state: Any = optimiser.state if optimiser else {}
+        moments = {f"{n}/{key}": value for n, weight in self.weights.items() for key, value in state.get(weight, {}).items()}
+        groups = {"graph": self.graph.nodes.state_dict(), "average": self.average, "moments": moments}
+        self.checkpoint.save(groups, {"step": self.step, "losses": self.losses, "curve": self.curve})
+        self._saved = time.monotonic()
+
+    def _resume(self) -> None:
+        if saved := self.checkpoint.load():
+            groups, notes = saved
+            self.graph.nodes.load_state_dict(groups["graph"])
+            self.average = {name: groups["average"][name].to(self.graph.device) for name in self.weights}
+            self._moments = groups.get("moments", {})
+            self.step, self.losses, self.curve = notes["step"], notes["losses"], notes["curve"]
+            log.info("Resuming from step %d.", self.step)

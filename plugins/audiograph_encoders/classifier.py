@@ -41,14 +41,14 @@ class Pooling(ag.Windowed):
 
     def step(self, inputs: ag.Inputs, state: ag.State) -> tuple[Tensor, ag.State]:
         windows, state = super().step(inputs, state)
+        if self.config.pooling == "mean":
+            return windows.sum(3) / (inputs.span.index[:, :, None] + 1).clamp(1, self.size), state
         age = torch.arange(self.size - 1, -1, -1, device=windows.device)
         hidden = torch.where(age <= inputs.span.index[:, :, None, None], 0.0, HIDDEN)
         if self.config.pooling == "max":
             return (windows + hidden).amax(3), state
-        if self.config.pooling == "attention":
-            windows, attention = windows.chunk(2, 2)
-            hidden = hidden + attention
-        return (windows * hidden.softmax(3)).sum(3), state
+        windows, attention = windows.chunk(2, 2)
+        return (windows * (attention + hidden).softmax(3)).sum(3), state
 
 
 class Activation(ag.Pointwise):

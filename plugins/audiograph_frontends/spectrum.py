@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 import audiograph as ag
+from audiograph_frontends.dft import Rfft
 from audiograph_frontends.scales import band_range, require_audio, spaced
 
 MOST_FFT = 2**16
@@ -47,6 +48,7 @@ class Spectrum(ag.Windowed):
         super().__init__(config, audio, size=n_fft, hop=audio.frames(config.hop), left=left, shape=(n_fft // 2 + 1,))
         taper = _TAPERS[config.taper](window, dtype=torch.float64).float()  # type: ignore[operator]
         self.register_buffer("taper", torch.nn.functional.pad(taper, (padding, 0)), persistent=False)
+        self.rfft = Rfft(n_fft)
         self.hertz = np.fft.rfftfreq(n_fft, 1 / float(audio.rate))
 
     def cap(self, batch: int) -> int:
@@ -54,11 +56,7 @@ class Spectrum(ag.Windowed):
 
     def transform(self, samples: Tensor) -> Tensor:
         """`[batch, frames, bins, 2]`: real and imaginary parts."""
-        frames = self.windows(samples) * self.taper
-        if not torch.compiler.is_exporting():
-            return torch.view_as_real(torch.fft.rfft(frames))
-        # ONNX Runtime's transform needs float64 to stay within tolerance of PyTorch's beside loud bins.
-        return torch.view_as_real(torch.fft.rfft(frames.double())).float()
+        return self.rfft(self.windows(samples) * self.taper)
 
     def bins(self, samples: Tensor) -> Tensor:
         parts = self.transform(samples)

@@ -35,7 +35,7 @@ class EventDecoder(ag.Decoder):
         for label in kept:
             if off[label] > on[label]:
                 raise ag.OptionError("off", f"{off[label]:g} is above `on`, which is {on[label]:g}. Lower it too.")
-        self.on = np.array([on[label] if label in kept else np.inf for label in scores.labels])
+        self.on = [on[label] if label in kept else np.inf for label in scores.labels]
         self.off = list(off.values())
         self.smoothing = scores.frames(config.smoothing)
         self.min_duration, self.min_gap = scores.frames(config.min_duration), scores.frames(config.min_gap)
@@ -80,8 +80,9 @@ class Tracker:
         ended: list[ag.Event] = []
         if len(scores):
             smooth = self._smoothed(scores) if len(self.recent) else scores
-            for label in {*self.open, *(smooth >= self.decoder.on).nonzero()[1].tolist()}:
-                self._follow(label, smooth[:, label].tolist(), end, begun, ended)
+            for label, column in enumerate(smooth.T.tolist()):
+                if label in self.open or max(column) >= self.decoder.on[label]:
+                    self._follow(label, column, end, begun, ended)
             self.done += len(scores)
         if end is not None:
             ended += [self._event(label, run, end) for label, run in self.open.items() if run.announced]
@@ -103,7 +104,7 @@ class Tracker:
         self, label: int, scores: list[float], end: float | None, begun: list[ag.Event], ended: list[ag.Event]
     ) -> None:
         decoder, run = self.decoder, self.open.pop(label, None)
-        on, off = float(decoder.on[label]), decoder.off[label]
+        on, off = decoder.on[label], decoder.off[label]
         for frame, score in enumerate(scores, self.done):
             if score >= (off if run and run.stop == frame else on):
                 run = run or Run(frame, frame, score)

@@ -1,14 +1,8 @@
 """Sinks that write a line for each event or frame."""
 
 import json
-import unicodedata
 
 import audiograph as ag
-
-
-def printable(text: str) -> str:
-    """Tabs, newlines and escape codes are spelled out, so that a name cannot break a line or steer a terminal."""
-    return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Zl", "Zp") else c for c in text)
 
 
 class EventLines(ag.Sink):
@@ -41,7 +35,7 @@ class EventTable(EventLines):
 
     def _row(self, onset: str, offset: str, label: str, score: str, file: str) -> str:
         width = max(5, *(len(name) for spec in self.sources.values() for name in spec.labels))
-        return f"{onset:>9} {offset:>9}  {printable(label):<{width}}  {score:>5}  {printable(file)}"
+        return f"{onset:>9} {offset:>9}  {ag.printable(label):<{width}}  {score:>5}  {ag.printable(file)}"
 
 
 class JsonLines(EventLines):
@@ -64,4 +58,4 @@ class FrameTable(ag.Sink):
         for node, frames in outputs.items():
             rows = frames.row(0).reshape(-1, frames.spec.features).tolist()
             for time, values in zip(frames.times[0].tolist(), rows, strict=True):
-                self.print("\t".join([printable(recording), node, f"{time:.6f}", *map("{:.6g}".format, values)]))
+                self.print("\t".join([ag.printable(recording), node, f"{time:.6f}", *map("{:.6g}".format, values)]))

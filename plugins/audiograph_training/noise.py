@@ -19,7 +19,7 @@ class Noise:
         alone = chosen(batch, generator, self.alone)
         under = loudness(batch) / amplitude(uniform(batch, generator, self.low, self.high))
         # Most lone noise is loud enough to be mistaken for something; the rest goes down to silence.
-        lone = amplitude(-10 - 100 * uniform(batch, generator, 0, 1) ** 2)
+        lone = amplitude(-6 - 100 * uniform(batch, generator, 0, 1) ** 2)
         level = torch.where(alone, lone, under * chosen(batch, generator, self.chance))
         audio = torch.addcmul(batch.audio * ~alone, _steady(batch, generator), level) * inside(batch)
         return batch.with_(audio=audio, labels=batch.labels * ~alone, activity=batch.activity * ~alone[:, :, None])
@@ -37,14 +37,16 @@ def _steady(batch: ag.Batch, generator: torch.Generator) -> Tensor:
     shaped = chosen(batch, generator, 0.5)
     bumps = draw(-4, 4, 4) @ torch.cos(octave * torch.tensor([[0.7], [1.3], [2.1], [3.4]], device=octave.device))
     ends = draw(0, 12) * (draw(3, 9) - octave).relu() + draw(0, 18) * (octave - draw(7, 14)).relu()
-    gain = amplitude(draw(-7, 2) * torch.maximum(octave, draw(0, 7)) + shaped * (bumps - ends))
+    # Half of the slopes are those of white, pink and brown noise, which lie nearest to rain and surf.
+    slope = torch.where(chosen(batch, generator, 0.5), draw(-7, 2), -3 * draw(0, 3).floor())
+    gain = amplitude(slope * torch.maximum(octave, draw(0, 7)) + shaped * (bumps - ends))
     spectrum = torch.view_as_complex(torch.randn(*gain.shape, 2, generator=generator, device=gain.device)) * gain
 
     harmonics = torch.arange(1, 13, device=gain.device)
-    pitch = torch.where(chosen(batch, generator, 0.7), draw(48, 125), 2 ** draw(7, 12))
+    pitch = torch.where(chosen(batch, generator, 0.5), draw(48, 125), 2 ** draw(7, 12))
     bins = (pitch * harmonics * samples / batch.sample_rate).long()
-    peaks = amplitude(draw(-20, 30) + draw(-15, 0, 12) - draw(0, 10) * (harmonics - 1)) * (bins < len(hertz))
-    peaks = peaks * gain.norm(dim=1, keepdim=True) * chosen(batch, generator, 0.3)
+    peaks = amplitude(draw(-20, 70) + draw(-15, 0, 12) - 60 * draw(0, 1) ** 3 * (harmonics - 1)) * (bins < len(hertz))
+    peaks = peaks * gain.norm(dim=1, keepdim=True) * chosen(batch, generator, 0.25)
     spectrum.scatter_add_(1, bins.clamp(max=len(hertz) - 1), torch.polar(peaks, draw(0, 2 * torch.pi, 12)))
     noise = torch.fft.irfft(spectrum, samples)
     return noise / noise.square().mean(1, keepdim=True).sqrt().clamp(min=1e-30)

@@ -1,0 +1,3 @@
+from audiograph.cli import main
+
+main()

@@ -1,0 +1,53 @@
+"""Results go to standard output; progress and warnings go to standard error."""
+
+import logging
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from audiograph.errors import printable
+
+if TYPE_CHECKING:
+    from audiograph.training.progress import Progress
+
+
+class Messages(logging.Handler):
+    """Prints the log, and remembers whether some input failed."""
+
+    failed = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.failed |= record.levelno >= logging.ERROR
+        level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        print(level + "\n".join(map(printable, record.getMessage().split("\n"))), file=sys.stderr)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    columns = [Column(name, justify="right" if n in right else "left") for n, name in enumerate(header)]
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(printable(str(cell)) for cell in row))
+    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 400).print(table)
+
+
+@contextmanager
+def progress_bars() -> Iterator["Progress"]:
+    from rich import progress
+    from rich.console import Console
+
+    label = progress.TextColumn("{task.description}", markup=False)
+    note = progress.TextColumn("{task.fields[note]}", markup=False)
+    columns = label, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn(), note
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bars:
+        task = bars.add_task("", note="", total=None)
+
+        def show(what: str, done: int, total: int, note: str = "") -> None:
+            if bars.tasks[0].description != what or done < bars.tasks[0].completed:
+                bars.reset(task, description=what, total=total, completed=done, note=note)
+            bars.update(task, completed=done, note=note)
+
+        yield show

@@ -1,0 +1,111 @@
+import inspect
+import logging
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from audiograph.cli.console import print_table
+from audiograph.cli.options import Device, PipelineName, Settings, settings
+from audiograph.errors import PipelineError, StaleWeightsError
+
+if TYPE_CHECKING:
+    from audiograph.graph.ends import Samples
+    from audiograph.runtime.graph import Graph
+
+_PROOF_SECONDS = 30
+log = logging.getLogger(__name__)
+
+
+def check(
+    pipeline: PipelineName,
+    input: Annotated[str | None, typer.Argument(help="Audio for the proof; its first 30 s are used.")] = None,
+    set: Settings = None,
+    device: Device = "cpu",
+) -> None:
+    """Show each node's shape, rate, look-ahead and cost, and prove that streamed equals offline."""
+    from audiograph.graph.duration import show_seconds
+    from audiograph.runtime.accounting import accounts
+    from audiograph.runtime.graph import load
+
+    try:
+        graph = load(pipeline, settings(set), device=device)
+    except StaleWeightsError:
+        log.info("The inherited weights do not fit this variant, so it is checked with random ones.")
+        graph = load(pipeline, settings(set), device=device, weights=False)
+    samples = _proof_audio(graph, input)
+    found = accounts(graph)
+    rows = [
+        (
+            a.name,
+            a.type,
+            ", ".join(a.inputs),
+            "" if a.spec is None else "x".join(map(str, a.spec.shape)) or "audio",
+            "" if a.spec is None else f"{float(a.spec.rate):.6g}",
+            show_seconds(a.look_ahead) if a.look_ahead else "",
+            f"{a.parameters:,}" if a.parameters else "",
+            f"{a.multiply_adds / 1e6:.2f}" if a.multiply_adds else "",
+            "; ".join(f"{option} {value}" for option, value in a.durations.items()),
+        )
+        for a in found
+    ]
+    header = ("node", "type", "input", "shape", "frames/s", "look-ahead", "parameters", "M mult-adds/s", "in force")
+    print_table(header, rows, right=range(3, 8))
+    print(f"\nparameters: {sum(a.parameters for a in found):,}{' (untrained)' if graph.untrained else ''}")
+    print(f"multiply-adds: {sum(a.multiply_adds for a in found) / 1e6:.1f} M for each second of audio")
+    _check_live(graph, samples)
+
+
+def _proof_audio(graph: "Graph", input: str | None) -> "Samples":
+    from audiograph.runtime.feed import pieces, recordings
+    from audiograph.testing import probe_audio
+
+    if input is None:
+        return probe_audio(5 * graph.sample_rate)
+    size = _PROOF_SECONDS * graph.sample_rate
+    piece = next(pieces(next(recordings(graph.pipeline, [input])), size))
+    if piece.error is not None:
+        raise piece.error
+    return piece.samples[:size]
+
+
+def _check_live(graph: "Graph", samples: "Samples") -> None:
+    from audiograph.graph.duration import show_seconds
+    from audiograph.runtime.accounting import latency, step_times
+    from audiograph.testing import CheckFailed, check_stream
+
+    plan = graph.route().plan
+    if plan.whole_clip:
+        print(f"live: cannot stream, because `{plan.whole_clip[0].partition('.')[0]}` needs the whole clip")
+        return
+    block = show_seconds(plan.block / graph.sample_rate)
+    print(f"latency: at most {show_seconds(latency(graph))} from audio to its frame, in steps of {block}")
+    print(f"live step: {graph.streams(1).engine.description}")
+    median, slowest = step_times(graph, samples)
+    print(f"step time: median {median * 1e6:.0f} us, 99th percentile {slowest * 1e6:.0f} us")
+    try:
+        largest = check_stream(graph, samples)
+    except CheckFailed as failure:
+        raise PipelineError(f"Streamed differs from offline. {failure}") from failure
+    print(f"stream = offline: yes, within {largest:.1e} on {len(samples) / graph.sample_rate:.1f} s in random chunks")
+
+
+def nodes(type: Annotated[str | None, typer.Argument(help="Show this type's options.")] = None) -> None:
+    """List the installed node types, or one type's options."""
+    from audiograph.pipeline.describe import KINDS, described_options, role, summary
+    from audiograph.registry import installed
+
+    registry = installed()
+    if type is None:
+        rows = [
+            (name, role(kind, offer.value), offer.package, summary(offer.value))
+            for kind in KINDS
+            for name, offers in registry.offers(kind).items()
+            for offer in offers
+        ]
+        print_table(("type", "kind", "package", "what it does"), rows)
+        return
+    kind = next((kind for kind in KINDS if type in registry.offers(kind)), "node")
+    offer = registry.find(kind, type)
+    print(f"{type}: {role(kind, offer.value)} from {offer.package}\n\n{inspect.getdoc(offer.value)}\n")
+    if options := described_options(offer.value):
+        print_table(("option", "type", "default", "meaning"), options)

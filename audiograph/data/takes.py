@@ -1,0 +1,57 @@
+"""Recordings with their labels spread over time."""
+
+from functools import cached_property
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from audiograph.data.batch import UNSURE
+from audiograph.data.dataset import Clip
+from audiograph.graph.ends import Samples
+
+CELLS_A_SECOND = 50
+_HOLD_SECONDS = 0.2  # a sound counts as going on for this long after a loud moment
+_SURE_DB, _SILENT_DB = -20, -50  # from the clip's loudest cell
+
+
+@attrs.frozen(eq=False, slots=False)
+class Take:
+    """A recording as a graph reads it: `values` are samples or extracted frames. Each cell of time has a level."""
+
+    clip: Clip
+    values: Samples
+    levels: Samples
+    cells_a_second: float
+
+    @cached_property
+    def sounding(self) -> Samples:
+        """A clip's label has no times. It surely holds where the clip is loud, and not where it is near silent."""
+        hold = round(_HOLD_SECONDS * self.cells_a_second)
+        held = np.lib.stride_tricks.sliding_window_view(np.pad(self.levels, (hold, 0)), hold + 1).max(1)
+        sure, audible = (held > self.levels.max() * 10 ** (db / 20) for db in (_SURE_DB, _SILENT_DB))
+        return np.where(sure, 1.0, np.where(audible, UNSURE, 0.0)).astype(np.float32)
+
+    def activity(self, labels: list[str], start: int, stop: int) -> Samples:
+        """`[cells, labels]` from cell `start` up to `stop`: 1, 0 or UNSURE."""
+        activity = np.zeros((stop - start, len(labels)), np.float32)
+        for label in self.clip.labels if self.clip.marks is None else ():
+            activity[:, labels.index(label)] = self.sounding[start:stop]
+        for mark in self.clip.marks or ():
+            first = int(mark.onset * self.cells_a_second) - start
+            last = max(first + 1, round(mark.offset * self.cells_a_second) - start)
+            activity[max(first, 0) : max(last, 0), labels.index(mark.label)] = 1
+        return activity
+
+    def activity_at(self, labels: list[str], times: NDArray[np.float64]) -> Samples:
+        cells = np.minimum((times * self.cells_a_second + 1e-6).astype(int), len(self.levels) - 1)
+        return self.activity(labels, 0, len(self.levels))[cells]
+
+
+def audio_take(clip: Clip, audio: Samples, sample_rate: int) -> Take:
+    """A cell's level is its standard deviation, which a constant offset does not raise."""
+    cell = sample_rate // CELLS_A_SECOND
+    whole, step = len(audio) // cell * cell, 4096 * cell
+    parts = [audio[start : min(start + step, whole)].reshape(-1, cell).std(1) for start in range(0, whole, step)]
+    levels = np.concatenate([*parts, [audio[whole:].std()] if whole < len(audio) else []], dtype=np.float32)
+    return Take(clip, audio, levels, sample_rate / cell)

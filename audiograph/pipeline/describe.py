@@ -1,0 +1,50 @@
+"""Plugins and their options in words."""
+
+import inspect
+import json
+import types
+import typing
+from typing import Any, Literal
+
+import attrs
+
+from audiograph.graph.duration import Duration
+from audiograph.graph.ends import Decoder, Sink, Source
+
+KINDS = ("node", "augmentation", "objective", "loss")
+_WORDS = {int: "integer", float: "number", bool: "true or false", str: "text", Duration: "duration"}
+
+
+def role(kind: str, plugin: type) -> str:
+    return next((base.__name__.lower() for base in (Source, Decoder, Sink) if issubclass(plugin, base)), kind)
+
+
+def summary(plugin: type) -> str:
+    return " ".join((inspect.getdoc(plugin) or "").partition("\n\n")[0].split())
+
+
+def described_options(plugin: type) -> list[tuple[str, str, str, str]]:
+    """Each option's name, type, default and meaning."""
+    fields = attrs.fields(attrs.resolve_types(getattr(plugin, "Config", plugin)))
+    return [(f.name, _type(f.type), _value(f.default), f.metadata.get("doc", "")) for f in fields]
+
+
+def _type(kind: Any) -> str:
+    origin, members = typing.get_origin(kind), typing.get_args(kind)
+    if origin is Literal:
+        return ", ".join(map(str, members))
+    if origin in (tuple, list):
+        return f"list of {_type(members[0])}"
+    if origin in (types.UnionType, typing.Union):
+        return " or ".join(_type(member) for member in members if member is not types.NoneType)
+    return "map" if origin is dict else _WORDS.get(kind, getattr(kind, "__name__", "any"))
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_value, value))}]"
+    if value is attrs.NOTHING:
+        return "required"
+    if isinstance(value, attrs.Factory):  # type: ignore[arg-type]
+        return ""
+    return json.dumps(value) if value is None or isinstance(value, bool) else str(value)

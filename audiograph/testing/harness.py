@@ -1,0 +1,80 @@
+"""A small graph around one node."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import torch
+from torch import Tensor
+
+from audiograph.graph.bases import Windowed
+from audiograph.graph.ends import Source
+from audiograph.graph.spec import Spec
+from audiograph.registry import Registry, hookimpl
+from audiograph.runtime.graph import load
+from audiograph.testing.checks import check_pipeline
+
+
+def check_node(
+    node: type | str,
+    options: Mapping[str, Any] | None = None,
+    *,
+    features: int = 12,
+    sample_rate: int = 16000,
+    compiled: bool = True,
+    seed: int = 0,
+) -> None:
+    """Raise `CheckFailed` unless the node, a class or an installed type, keeps every rule.
+
+    A port named `audio` gets audio. Others get positive, delayed frames, every 10 ms, of `features` values.
+    """
+    registry = Registry()
+    kind = registry.find("node", node).value if isinstance(node, str) else node
+    registry.register(_Nodes({"probe source": _Audio, "probe frames": _Frames, "probed": kind}))
+    nodes: dict[str, Any] = {"audio": {"type": "probe source", "sample_rate": sample_rate}}
+    inputs = []
+    for port in list(inspect.signature(kind).parameters.values())[1:]:
+        if port.name == "audio":
+            inputs.append("audio")
+        elif port.kind is not port.KEYWORD_ONLY and port.default is port.empty:
+            inputs.append(f"feed{len(inputs)}")
+            nodes[inputs[-1]] = {"type": "probe frames", "input": "audio", "features": features, "hops": 2 + 3 * len(inputs)}
+    nodes["node"] = {**(options or {}), "type": "probed", "input": inputs}
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        graph = load({"nodes": nodes}, registry=registry)
+    check_pipeline(graph, compiled=compiled, seed=seed)
+
+
+@attrs.frozen(eq=False)
+class _Nodes:
+    nodes: dict[str, type]
+
+    @hookimpl
+    def audiograph_nodes(self) -> dict[str, type]:
+        return self.nodes
+
+
+class _Audio(Source):
+    @attrs.frozen
+    class Config:
+        sample_rate: int
+
+
+class _Frames(Windowed):
+    @attrs.frozen
+    class Config:
+        features: int
+        hops: int
+
+    mixing: Tensor
+
+    def __init__(self, config: Config, audio: Spec) -> None:
+        hop = audio.sample_rate // 100
+        super().__init__(config, audio, size=config.hops * hop, hop=hop, shape=(config.features,))
+        mixing = torch.randn(self.size, config.features, generator=torch.Generator().manual_seed(0))
+        self.register_buffer("mixing", 5 * mixing / self.size**0.5, persistent=False)
+
+    def compute(self, frames: Tensor) -> Tensor:
+        return (self.windows(frames) @ self.mixing).square().log1p()

@@ -1,0 +1,45 @@
+"""What a killed run needs in order to go on."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import attrs
+import safetensors.torch
+from torch import Tensor
+
+from audiograph.errors import AudiographError
+from audiograph.files import whole_file
+
+CHECKPOINT_FILE = "checkpoint.safetensors"
+
+
+@attrs.frozen
+class Checkpoint:
+    """`key` names the run: its pipeline, its data and its starting weights."""
+
+    path: Path
+    key: str
+
+    def save(self, groups: dict[str, dict[str, Tensor]], notes: dict[str, Any]) -> None:
+        tensors = {f"{group}/{k}": v.detach().cpu().contiguous() for group, own in groups.items() for k, v in own.items()}
+        with whole_file(self.path) as file:
+            file.write(safetensors.torch.save(tensors, {"key": self.key, "notes": json.dumps(notes)}))
+
+    def load(self) -> tuple[dict[str, dict[str, Tensor]], dict[str, Any]] | None:
+        if not self.path.exists():
+            return None
+        groups: dict[str, dict[str, Tensor]] = {}
+        try:
+            with safetensors.safe_open(self.path, "pt") as file:
+                metadata = file.metadata() or {}
+                for name in file.keys():  # noqa: SIM118
+                    group, _, key = name.partition("/")
+                    groups.setdefault(group, {})[key] = file.get_tensor(name)
+        except safetensors.SafetensorError:
+            metadata = {}
+        if metadata.get("key") != self.key:
+            raise AudiographError(
+                f"{self.path.parent} holds another unfinished run. Choose another --out, or pass --overwrite."
+            )
+        return groups, json.loads(metadata["notes"])

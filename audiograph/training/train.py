@@ -1,0 +1,105 @@
+"""From a pipeline and a dataset to a model folder."""
+
+import hashlib
+import logging
+import math
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import torch
+
+from audiograph.data.dataset import Clip
+from audiograph.data.splits import Fold, hold_out, split_validation
+from audiograph.errors import AudiographError
+from audiograph.pipeline.model import WEIGHTS_FILE, read_weights, save_model
+from audiograph.pipeline.resolve import PIPELINE_FILE, PipelineLike
+from audiograph.registry import Registry, installed
+from audiograph.runtime.graph import Graph, load
+from audiograph.training.checkpoint import CHECKPOINT_FILE, Checkpoint
+from audiograph.training.datasets import keep_labels, labels_of, read_dataset
+from audiograph.training.fit import Fit
+from audiograph.training.fresh import fresh_graph
+from audiograph.training.material import Material
+from audiograph.training.progress import Progress, unwatched
+from audiograph.training.transfer import transfer
+from audiograph.training.validation import Validation
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    pipeline: PipelineLike,
+    dataset: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    set: Mapping[str, Any] | None = None,
+    *,
+    fold: Fold = None,
+    init: PipelineLike | None = None,
+    labels: Sequence[str] = (),
+    label_column: str | None = None,
+    overwrite: bool = False,
+    device: str = "cpu",
+    registry: Registry | None = None,
+    progress: Progress = unwatched,
+) -> Graph:
+    """Train, write the model folder `out`, and return the model. The same call resumes a run that was killed."""
+    folder, registry = Path(out), registry or installed()
+    if not overwrite and any((folder / name).exists() for name in (PIPELINE_FILE, WEIGHTS_FILE)):
+        raise AudiographError(f"{folder} already holds a model. Choose another --out, or pass --overwrite.")
+    clips = read_dataset(Path(dataset), registry, label_column)
+    clips = keep_labels(clips, labels) if labels else clips
+    rest, held = hold_out(clips, fold)
+    with torch.random.fork_rng([]):
+        graph = fresh_graph(pipeline, set or {}, labels or labels_of(clips), device, registry)
+        settings = graph.pipeline.recipe.settings
+        heard = _start_from(init, graph) if init is not None else []
+        training, validating = split_validation(rest, settings.validation)
+        _require_labels(graph, training)
+        material = Material.open(Path(dataset), graph, progress)
+        takes, validation = material.takes(training), Validation(material.graph, material.takes(validating))
+        if not takes:
+            raise AudiographError("None of the training audio could be read.")
+        takes += material.background()
+        heard += [material.fingerprint(take.clip) for take in (*takes, *validation.takes)]
+        seconds = sum(len(take.values) for take in takes) / float(material.rate)
+        steps = settings.steps or min(max(int(round(50 * math.sqrt(seconds), -2)), 300), 10_000)
+        counts = len(takes), seconds / 60, len(graph.scores.labels), len(validation.takes), len(held)
+        log.info("Training on %d recordings (%.1f min) of %d labels; %d validate, and %d are held out.", *counts)
+
+        folder.mkdir(parents=True, exist_ok=True)
+        checkpoint = Checkpoint(folder / CHECKPOINT_FILE, _run_key(graph, [take.clip for take in takes], heard))
+        if overwrite:
+            checkpoint.path.unlink(missing_ok=True)
+        curve = Fit(material.graph, material.crops(takes), steps, checkpoint, validation.score, progress).run()
+
+    tuned = validation.tuned_pipeline(keep=set or {}) if settings.thresholds else graph.pipeline
+    note = {"dataset": Path(dataset).resolve().name, "fold": fold, "recordings": len(takes), "steps": steps}
+    save_model(tuned, folder, note | {"curve": curve}, heard)
+    checkpoint.path.unlink(missing_ok=True)
+    return load(folder, device=device, registry=registry)
+
+
+def _start_from(init: PipelineLike, graph: Graph) -> list[str]:
+    """Returns what the donor was trained on, which this model has then heard too."""
+    donor = load(init, registry=graph.pipeline.registry)
+    transfer(donor, graph)
+    assert donor.pipeline.model is not None
+    return sorted(read_weights(donor.pipeline.model)[1])
+
+
+def _require_labels(graph: Graph, clips: Sequence[Clip]) -> None:
+    if graph.scores.exclusive and len(graph.scores.labels) < 2:
+        raise AudiographError("A softmax classifier needs two labels or more. For one, train `detect`.")
+    if missing := sorted({*graph.scores.labels} - {*labels_of(clips)}):
+        raise AudiographError(f"Nothing of `{missing[0]}` is left to train on. Add recordings, or use --fold none.")
+
+
+def _run_key(graph: Graph, clips: Sequence[Clip], heard: Sequence[str]) -> str:
+    labelled = [attrs.astuple(clip)[1:3] for clip in clips]
+    digest = hashlib.sha256(repr((graph.pipeline.written(), labelled, heard)).encode())
+    for tensor in graph.nodes.state_dict().values():
+        digest.update(tensor.numpy(force=True).tobytes())
+    return digest.hexdigest()

@@ -78,6 +78,12 @@ class Registry:
         for plugin in plugins:
             self.register(plugin)
 
+    def __deepcopy__(self, memo: object) -> "Registry":
+        return self  # a copy of a graph shares its plugins
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return installed, ()  # another process finds its own
+
     def register(self, plugin: object, package: str | None = None) -> None:
         if self._manager.is_registered(plugin):
             return

@@ -24,7 +24,11 @@ def rows():
         scale_type=audioflux.type.SpectralFilterBankScaleType.MEL,
         data_type=audioflux.type.SpectralDataType.POWER,
     )
-    cases = [("one 4 s clip", 1, 4, "1x", "2x"), ("64 clips", 64, 4, "1.3x", "2x"), ("10 minutes", 1, 600, "1.5x", "3x")]
+    cases = [
+        ("one 4 s clip", 1, 4, "1x", "2x"),
+        ("64 clips", 64, 4, "1.3x", "2x"),
+        ("10 minutes", 1, 600, "1.5x", "3x"),
+    ]
     for name, clips, seconds, must, aim in cases:
         array = noise(clips, seconds * RATE)
         tensor = torch.from_numpy(array)

@@ -42,7 +42,9 @@ def progress_bars() -> Iterator["Progress"]:
     label = progress.TextColumn("{task.description}", markup=False)
     note = progress.TextColumn("{task.fields[note]}", markup=False)
     columns = label, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn(), note
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bars:
+    with progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bars:
         task = bars.add_task("", note="", total=None)
 
         def show(what: str, done: int, total: int, note: str = "") -> None:

@@ -4,7 +4,17 @@ from typing import Annotated
 import typer
 
 from audiograph.cli.console import progress_bars
-from audiograph.cli.options import Device, FoldName, LabelColumn, Overwrite, PipelineName, Settings, fold_of, listed, settings
+from audiograph.cli.options import (
+    Device,
+    FoldName,
+    LabelColumn,
+    Overwrite,
+    PipelineName,
+    Settings,
+    fold_of,
+    listed,
+    settings,
+)
 
 Dataset = Annotated[Path, typer.Argument(metavar="DATASET", help="A folder of labelled audio, or a label table.")]
 

@@ -39,7 +39,9 @@ def count_channels(path: str | os.PathLike[str]) -> int:
         return next((chunk.shape[1] for chunk, _ in chunks), 1)
 
 
-def to_mono(chunks: Iterable[tuple[Samples, int]], sample_rate: int, channel: int | None, name: str) -> Iterator[Samples]:
+def to_mono(
+    chunks: Iterable[tuple[Samples, int]], sample_rate: int, channel: int | None, name: str
+) -> Iterator[Samples]:
     """Mix or pick a channel, and resample. The result does not depend on how the audio was chunked."""
     resampler, done = None, 0
     for chunk, rate in chunks:
@@ -109,7 +111,7 @@ def _decode_container(file: object, path: Path) -> Chunks:
             for packet in container.demux(container.streams.audio[0]):
                 for frame in [*packet.decode(), *([None] if packet.size == 0 else [])]:
                     for chunk in to_float.resample(frame):
-                        yield chunk.to_ndarray().reshape(chunk.samples, -1), chunk.sample_rate
+                        yield np.asarray(chunk.to_ndarray(), np.float32).reshape(chunk.samples, -1), chunk.sample_rate
     except (av.FFmpegError, ValueError) as error:
         reason = getattr(error, "strerror", error)
         raise InputError(f"{path}: it is no audio file, or it is damaged ({reason}).") from error

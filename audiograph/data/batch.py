@@ -22,7 +22,9 @@ class Batch:
         return attrs.evolve(self, **changes)
 
     def to(self, device: torch.device) -> "Batch":
-        return self.with_(**{name: getattr(self, name).to(device) for name in ("audio", "lengths", "labels", "activity")})
+        return self.with_(
+            **{name: getattr(self, name).to(device) for name in ("audio", "lengths", "labels", "activity")}
+        )
 
     def activity_at(self, times: Tensor) -> Tensor:
         """`[batch, frames, classes]` for `[frames]` times in seconds."""

@@ -24,14 +24,21 @@ class Block(Node):
     `self.output` is always the spec of the last part added, and that part gives the block's output.
     """
 
-    def __init__(self, config: Any, frames: Spec) -> None:
+    def __init__(self, config: Any, frames: Spec, **ports: Spec | None) -> None:
+        """Further ports are passed by the names that the parts read them by. Those left open are None."""
         super().__init__(config, frames)
+        self._ports = ["input", *(name for name, spec in ports.items() if spec is not None)]
         self._parts: list[Wired] = []
+
+    @property
+    def last(self) -> str:
+        """The name of the last part added."""
+        return self._parts[-1].name if self._parts else "input"
 
     def add(self, name: str, node: Node, *inputs: str) -> None:
         """Add a part that reads the last one, or else the named parts; `"input"` is the block's own input."""
         self.add_module(name, node)
-        self._parts.append(Wired(name, node, inputs or (self._parts[-1].name if self._parts else "input",)))
+        self._parts.append(Wired(name, node, inputs or (self.last,)))
         self.output = node.output
 
 
@@ -43,5 +50,5 @@ def flatten(wired: Sequence[Wired]) -> Iterator[Wired]:
             continue
         parts = outer.node._parts
         names = {part.name: f"{outer.name}.{part.name}" for part in parts}
-        names |= {"input": outer.inputs[0], parts[-1].name: outer.name}
+        names |= dict(zip(outer.node._ports, outer.inputs, strict=True)) | {outer.node.last: outer.name}
         yield from flatten([Wired(names[p.name], p.node, tuple(names[i] for i in p.inputs)) for p in parts])

@@ -49,6 +49,9 @@ class Node(nn.Module):
 
     Config: ClassVar[type] = NoOptions
     whole_clip: bool = False  # True if the step must see all of a recording at once, and so cannot stream
+    eager: str = ""  # why the step cannot be exported, if so
+    transparent: bool = False  # True if adding or removing the node keeps the weights after it right
+    per_decision: bool = False  # True if a frame depends on no decision but its own, and is skipped without one
 
     def __init__(
         self, config: Any, frames: Spec, *, shape: tuple[int, ...] | None = None, timing: Timing = ONE_FOR_ONE

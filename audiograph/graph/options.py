@@ -12,9 +12,7 @@ class NoOptions:
     pass
 
 
-def option(
-    default: Any, doc: str, *, low: float | None = None, high: float | None = None, retrain: bool = True
-) -> Any:
+def option(default: Any, doc: str, *, low: float | None = None, high: float | None = None, retrain: bool = True) -> Any:
     """An attrs field with a line for `audiograph nodes`, and inclusive limits on its number or numbers.
 
     `retrain=False` says that trained weights stay right when the option changes.

@@ -1,61 +1,30 @@
 """Connected nodes as one step. This is where masks, delays and joins are handled for every node."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
 from functools import reduce
+from typing import Any, TypeVar
 
 import attrs
 import networkx as nx
 import torch
 from torch import Tensor
 
-from audiograph.errors import PipelineError
 from audiograph.graph.bases import Pointwise
 from audiograph.graph.block import Wired, flatten
-from audiograph.graph.duration import show_seconds
-from audiograph.graph.node import Inputs, Node, State, Timing
+from audiograph.graph.converters import Delay, Hold, require_same_grid
+from audiograph.graph.node import Inputs, Node, State
 from audiograph.graph.span import Count, Span
 from audiograph.graph.spec import Spec
+
+N = TypeVar("N", bound=Count)
 
 
 @attrs.frozen
 class Edge:
     spec: Spec
     delay: int  # how many invalid frames lead in
-
-
-class Delay(Node):
-    """Makes a branch wait."""
-
-    def __init__(self, frames: Spec, delay: int) -> None:
-        super().__init__(None, frames, timing=Timing(delay=delay))
-
-    def initial_state(self, batch: int) -> State:
-        return (torch.zeros(batch, self.timing.delay, *self.input.shape),)
-
-    def step(self, inputs: Inputs, state: State) -> tuple[Tensor, State]:
-        joined = torch.cat([state[0], inputs.frames], 1)
-        return joined[:, : -self.timing.delay], (joined[:, -self.timing.delay :],)
-
-
-def require_same_grid(specs: Mapping[str, Spec]) -> None:
-    """Inputs can be joined only if their frames stand at the same times."""
-    (fast, high), *others = sorted(specs.items(), key=lambda item: -item[1].rate)
-    for slow, low in others:
-        if low.rate != high.rate:
-            step = show_seconds(1 / low.rate)
-            fix = (
-                f"Put {{type: pool, hop: {step}}} after `{fast}`, or "
-                f"{{type: repeat, times: {high.rate / low.rate}}} after `{slow}`."
-                if (high.rate / low.rate).denominator == 1
-                else "Give them the same hop, or bring them to one with `pool` and `repeat` nodes."
-            )
-            raise PipelineError(
-                f"`{fast}` gives a frame every {show_seconds(1 / high.rate)} and `{slow}` every {step}. {fix}"
-            )
-        if low.origin != high.origin:
-            raise PipelineError(f"the frames of `{fast}` and `{slow}` start at different times.")
 
 
 class Plan:
@@ -65,11 +34,7 @@ class Plan:
         self.source, self.outputs = source, tuple(outputs)
         self.edges = {source: Edge(audio, 0)}
         self.stages: list[Wired] = []
-        flat = list(flatten(wired))
-        wiring = nx.DiGraph([(name, stage.name) for stage in flat for name in stage.inputs])
-        wiring.add_node(source)
-        needed = set(outputs).union(*(nx.ancestors(wiring, name) for name in outputs))
-        flat = [stage for stage in flat if stage.name in needed]
+        flat = needed_stages(list(flatten(wired)), outputs, given=[source])
         strides = _strides(flat, self.outputs)
         for stage in flat:
             self._add(stage, strides[stage.name])
@@ -77,18 +42,28 @@ class Plan:
         self.block = math.lcm(*(period.numerator for period in periods))
         self.per_block = {name: int(self.block * e.spec.rate / audio.rate) for name, e in self.edges.items()}
         self.whole_clip = [stage.name for stage in self.stages if stage.node.whole_clip]
-        self._state_sizes = [len(stage.node.initial_state(1)) for stage in self.stages]
+        self.state_sizes = [len(stage.node.initial_state(1)) for stage in self.stages]
         self._last_reader = {name: stage.name for stage in self.stages for name in stage.inputs}
 
     def _add(self, stage: Wired, stride: int = 1) -> None:
         require_same_grid({name: self.edges[name].spec for name in stage.inputs})
         timing = stage.node.timing
+        held = [self._held(name, self.edges[stage.inputs[0]].spec.rate) for name in stage.inputs]
         # All inputs wait for the latest, and then until the first real frame starts one of the node's blocks.
-        delay = -(-max(self.edges[name].delay for name in stage.inputs) // stride) * stride
+        delay = -(-max(self.edges[name].delay for name in held) // stride) * stride
         blocks = delay // timing.takes
-        inputs = tuple(self._delayed(name, delay) for name in stage.inputs)
+        inputs = tuple(self._delayed(name, delay) for name in held)
         self.stages.append(Wired(stage.name, stage.node, inputs))
         self.edges[stage.name] = Edge(stage.node.output, blocks * timing.gives + timing.delay)
+
+    def _held(self, name: str, rate: Fraction) -> str:
+        spec, held = self.edges[name].spec, f"{name}.held at {rate}"
+        if spec.rate == rate:
+            return name
+        if held not in self.edges:
+            hold = Hold(spec, rate)
+            self._add(Wired(held, hold, (name,)), hold.timing.takes)
+        return held
 
     def _delayed(self, name: str, delay: int) -> str:
         edge = self.edges[name]
@@ -103,36 +78,49 @@ class Plan:
         return tuple(part.to(device) for stage in self.stages for part in stage.node.initial_state(batch))
 
     def step(
-        self, samples: Tensor, state: State, done: Count, length: Count | None = None, most: int | None = None
+        self,
+        samples: Tensor,
+        state: State,
+        done: Count,
+        length: Count | None = None,
+        most: int | None = None,
+        given: Mapping[str, Tensor] | None = None,
     ) -> tuple[list[Tensor], State]:
         """Run whole blocks of `samples`, which follow `done` earlier blocks and are zero from sample `length` on.
 
         The outputs keep their invalid frames. An export, whose sizes are symbols, gives the `most` samples.
+        In a first step, the frames `given` take the place of their stages' own.
         """
-        batch, frames = samples.shape
+        batch, frames = samples.shape[:2]
+        needed = given and {stage.name for stage in needed_stages(self.stages, self.outputs, given)}
         values = {self.source: samples}
         spans = {self.source: Span(done, length, frames, most or frames, batch, samples.device, self.block)}
         after: list[Tensor] = []
-        for stage, size in zip(self.stages, self._state_sizes, strict=True):
+        for stage, size in zip(self.stages, self.state_sizes, strict=True):
             span = reduce(_shorter, (spans[name] for name in stage.inputs))
+            spans[stage.name] = stage.node.output_span(span)
+            own = state[len(after) : len(after) + size]
+            if given and stage.name not in (needed or ()):
+                if stage.name in given:
+                    values[stage.name] = _placed(given[stage.name], spans[stage.name])
+                after += own
+                continue
             # What stays within its own invalid frame can do harm only through a gradient.
             harmless = isinstance(stage.node, Pointwise | Delay) and not torch.is_grad_enabled()
             ports = tuple(values[i] if harmless or i == self.source else span.clear(values[i]) for i in stage.inputs)
             for name in stage.inputs:
                 if self._last_reader[name] == stage.name and name not in self.outputs:
                     values.pop(name, None)
-            own = state[len(after) : len(after) + size]
             run = stage.node.step if most else lambda i, s, node=stage.node: _capped_step(node, i, s)
             values[stage.name], own = run(Inputs(ports, span), own)
-            spans[stage.name] = stage.node.output_span(span)
             after += own
         return [values[name] for name in self.outputs], tuple(after)
 
-    def lengths(self, samples: int) -> list[int]:
+    def lengths(self, samples: N) -> list[N]:
         """How many frames each output has for a recording of `samples`."""
-        counts = {self.source: samples}
+        counts: dict[str, Any] = {self.source: samples}
         for stage in self.stages:
-            counts[stage.name] = int(stage.node.length(min(counts[name] for name in stage.inputs)))
+            counts[stage.name] = stage.node.length(reduce(_least, (counts[name] for name in stage.inputs)))
         return [counts[name] for name in self.outputs]
 
     def blocks(self, samples: int) -> int:
@@ -150,6 +138,14 @@ class Plan:
         return (self.edges[name].delay + self.per_block[name]) / self.edges[name].spec.rate
 
 
+def needed_stages(stages: Sequence[Wired], outputs: Sequence[str], given: Collection[str] = ()) -> list[Wired]:
+    """Those that must run to give `outputs`, when the edges `given` are there already."""
+    wiring = nx.DiGraph([(name, stage.name) for stage in stages if stage.name not in given for name in stage.inputs])
+    wiring.add_nodes_from(outputs)
+    needed = set(outputs).union(*(nx.ancestors(wiring, name) for name in outputs))
+    return [stage for stage in stages if stage.name in needed and stage.name not in given]
+
+
 def _strides(stages: Sequence[Wired], outputs: Sequence[str]) -> dict[str, int]:
     """What each stage's incoming delay must be a multiple of.
 
@@ -160,6 +156,7 @@ def _strides(stages: Sequence[Wired], outputs: Sequence[str]) -> dict[str, int]:
         timing = stage.node.timing
         readers = [other.name for other in stages if stage.name in other.inputs]
         passes = len(readers) == 1 and stage.name not in outputs and timing.gives == 1 and not timing.delay
+        passes = passes and not stage.node.output.choices  # a decision may be read at another rate
         strides[stage.name] = timing.takes * (strides[readers[0]] if passes else 1)
     return strides
 
@@ -167,9 +164,16 @@ def _strides(stages: Sequence[Wired], outputs: Sequence[str]) -> dict[str, int]:
 def _shorter(a: Span, b: Span) -> Span:
     if a.length is None or b.length is None or a.length is b.length:
         return a
-    if isinstance(a.length, int):
-        return attrs.evolve(a, length=min(a.length, int(b.length)))
-    return attrs.evolve(a, length=a.length.clamp(max=b.length))  # type: ignore[arg-type]
+    return attrs.evolve(a, length=_least(a.length, b.length))
+
+
+def _least(a: Any, b: Any) -> Any:
+    return min(a, b) if isinstance(a, int) else a.clamp(max=b)
+
+
+def _placed(frames: Tensor, span: Span) -> Tensor:
+    padding = [0, 0] * (frames.ndim - 2) + [span.lead, span.frames - span.lead - frames.shape[1]]
+    return torch.nn.functional.pad(frames, padding)
 
 
 def _capped_step(node: Node, inputs: Inputs, state: State) -> tuple[Tensor, State]:

@@ -30,6 +30,11 @@ class Frames:
         """`[batch, frames]`: seconds from the start of the recording, in float64 on the CPU."""
         return torch.from_numpy(self.spec.seconds(np.add.outer(self.starts, np.arange(self.values.shape[1]))))
 
+    def index_at(self, times: Tensor) -> Tensor:
+        """For `[batch, n]` times in seconds, the latest of each row's frames that is not after them."""
+        index = ((times - float(self.spec.origin)) * float(self.spec.rate) + 1e-6).long().to(self.values.device)
+        return torch.minimum(index - index.new_tensor(self.starts)[:, None], self.lengths[:, None] - 1).clamp(min=0)
+
     def row(self, index: int) -> Tensor:
         """The real frames of one row."""
         return self.values[index, : self.counts[index]]
@@ -51,6 +56,16 @@ class Events(list[list[Event]]):
     def __init__(self, rows: Sequence[tuple[list[Event], list[Event]]]) -> None:
         super().__init__([ended for _, ended in rows])
         self.onsets = [begun for begun, _ in rows]
+
+
+@attrs.frozen
+class LearnedFilters:
+    """A filterbank before and after training, in hertz. A module's method `learned_filters` gives one."""
+
+    start_centres: list[float]
+    start_widths: list[float]
+    centres: list[float]
+    widths: list[float]
 
 
 Outputs = dict[str, Any]  # by node name: `Events` from a decoder, `Frames` from all others

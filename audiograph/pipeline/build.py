@@ -9,9 +9,9 @@ import attrs
 import networkx as nx
 
 from audiograph.errors import PipelineError, suggest
+from audiograph.graph.converters import require_same_grid
 from audiograph.graph.ends import Decoder, Sink, Source
 from audiograph.graph.node import Node
-from audiograph.graph.plan import require_same_grid
 from audiograph.pipeline.convert import structure, unstructure
 from audiograph.pipeline.document import Places
 from audiograph.pipeline.draft import Draft, Entry

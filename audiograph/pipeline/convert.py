@@ -62,9 +62,7 @@ _converter.register_structure_hook(str, _only(lambda v: type(v) in (str, int), "
 _converter.register_structure_hook(Duration, lambda v, _: v if isinstance(v, Duration) else Duration(v))
 _converter.register_structure_hook_func(lambda t: typing.get_origin(t) is Literal, _choice)
 _converter.register_structure_hook_func(lambda t: typing.get_origin(t) is tuple, _sequence)
-_converter.register_structure_hook_func(
-    lambda t: typing.get_origin(t) in (types.UnionType, typing.Union), _either
-)
+_converter.register_structure_hook_func(lambda t: typing.get_origin(t) in (types.UnionType, typing.Union), _either)
 _converter.register_unstructure_hook(Duration, str)
 
 
@@ -75,7 +73,7 @@ def structure(kind: type[T], options: Mapping[str, Any]) -> T:
         if name not in fields:
             raise OptionError(str(name), f"no such option. {suggest(name, fields)}")
         try:
-            values[name] = _converter.structure(value, fields[name].type or Any)  # type: ignore[arg-type]
+            values[name] = _converter.structure(value, fields[name].type or Any)
         except (ValueError, TypeError, AttributeError) as error:
             raise OptionError(name, str(error)) from error
     for name, field in fields.items():

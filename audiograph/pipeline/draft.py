@@ -1,5 +1,7 @@
 """A pipeline as written, with `extends` and `--set` applied and all wiring spelled out."""
 
+import contextlib
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +12,7 @@ from torch import nn
 
 from audiograph.errors import suggest
 from audiograph.graph.ends import Sink, Source
+from audiograph.pipeline.convert import unstructure
 from audiograph.pipeline.document import Document, Key, Places
 from audiograph.registry import Registry
 
@@ -95,7 +98,13 @@ class Draft:
         if old is None:
             return Entry(type_name, kind, {}, {})
         accepted = attrs.fields_dict(kind.Config)
-        return Entry(type_name, kind, {k: v for k, v in old.options.items() if k in accepted}, old.wiring)
+        options = old.options
+        if self.model is not None and kind is not old.kind:
+            # A model spells out its defaults, which were the old type's choice and not the user's.
+            with contextlib.suppress(TypeError):
+                defaults = json.loads(json.dumps(unstructure(old.kind.Config())))
+                options = {key: value for key, value in options.items() if value != defaults.get(key)}
+        return Entry(type_name, kind, {k: v for k, v in options.items() if k in accepted}, old.wiring)
 
     def _remove(self, name: str, places: Places) -> None:
         if name not in self.nodes:

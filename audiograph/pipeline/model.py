@@ -65,24 +65,40 @@ def load_weights(pipeline: Pipeline) -> set[str]:
 
 
 def _require_same(pipeline: Pipeline, original: Pipeline, trained: set[str]) -> None:
-    """A trained node, and everything that feeds it, must compute what it did in training."""
-    pending = [name for name in pipeline.parts if name in trained]
+    if change := first_change(pipeline, original, trained):
+        error = pipeline.places.error(
+            ("nodes", *change),
+            f"the model's weights were trained with another `{change[1]}` here, and would give wrong results. "
+            "Train the changed pipeline with `audiograph train`, or pass `weights=False` to `ag.load`.",
+        )
+        raise StaleWeightsError(str(error))
+
+
+def first_change(pipeline: Pipeline, original: Pipeline, names: Collection[str]) -> tuple[str, str] | None:
+    """A node and option, among `names` and all that feeds them, that computes something else than it did."""
+    pending = [name for name in pipeline.parts if name in names]
     for name in pending:
         part, before = pipeline.parts[name], original.parts.get(name)
         if before is None:
             option = "type"
         elif issubclass(part.kind, Source):
             option = "sample_rate" if part.instance.output != before.instance.output else ""
-        elif part.type != before.type or part.ports != before.ports:
+        elif part.type != before.type or _feeders(pipeline, name) != _feeders(original, name):
             option = "type" if part.type != before.type else "input"
         else:
             fields = [f.name for f in attrs.fields(part.kind.Config) if f.metadata.get("retrain", True)]
             option = next((f for f in fields if getattr(part.config, f) != getattr(before.config, f)), "")
         if option:
-            error = pipeline.places.error(
-                ("nodes", name, option),
-                f"the model's weights were trained with another `{option}` here, and would give wrong results. "
-                "Train the changed pipeline with `audiograph train`, or pass `weights=False` to `ag.load`.",
-            )
-            raise StaleWeightsError(str(error))
-        pending += [feeder for feeder in part.inputs if feeder not in pending]
+            return name, option
+        pending += [feeder for feeder in _feeders(pipeline, name).values() if feeder not in pending]
+    return None
+
+
+def _feeders(pipeline: Pipeline, name: str) -> dict[str, str]:
+    """By port, looking through the nodes that leave their input as it is."""
+
+    def origin(feeder: str) -> str:
+        part = pipeline.parts[feeder]
+        return origin(part.inputs[0]) if getattr(part.instance, "transparent", False) else feeder
+
+    return {port: origin(feeder) for port, feeder in pipeline.parts[name].ports.items()}

@@ -4,20 +4,20 @@ import contextlib
 import hashlib
 import logging
 import sys
-from collections.abc import Sequence
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
 from audiograph.files import cache_folder, whole_file
-from audiograph.graph.ends import Samples
+from audiograph.graph.gate import Gated
 from audiograph.graph.plan import Plan
+from audiograph.pipeline.build import Pipeline
 from audiograph.runtime.engine import Engine
 from audiograph.runtime.export import export_step
+from audiograph.runtime.gated_engine import GatedEngine
 from audiograph.runtime.onnx_engine import OnnxEngine, most_blocks
 from audiograph.runtime.route import Route
 
@@ -31,6 +31,8 @@ class NotCompiled(Exception):
 
 
 def live_engine(route: Route, device: torch.device, slots: int) -> Engine:
+    if reason := eager_reason(route.plan):
+        return Engine(route.plan, device, f"PyTorch, because of {reason}")
     if device.type == "cpu" and route.plan.stages:
         try:
             return compile_step(route, slots)
@@ -40,8 +42,24 @@ def live_engine(route: Route, device: torch.device, slots: int) -> Engine:
     return Engine(route.plan, device)
 
 
-def compile_step(route: Route, slots: int = 1) -> OnnxEngine:
-    plan, key = route.plan, _key(route)
+def eager_reason(plan: Plan) -> str:
+    """What a node of the plan says against compiling it."""
+    for stage in plan.stages:
+        if isinstance(stage.node, Gated) and (reason := eager_reason(stage.node.inner)):
+            return reason
+        if stage.node.eager:
+            return f"`{stage.name.partition('.')[0]}`: {stage.node.eager}"
+    return ""
+
+
+def compile_step(route: Route, slots: int = 1) -> Engine:
+    if any(isinstance(stage.node, Gated) for stage in route.plan.stages):
+        return GatedEngine(route.plan, lambda plan: _compile(plan, route.pipeline, slots))
+    return _compile(route.plan, route.pipeline, slots)
+
+
+def _compile(plan: Plan, pipeline: Pipeline, slots: int) -> OnnxEngine:
+    key = _key(plan, pipeline)
     with contextlib.suppress(OSError):  # no entry, or no cache
         path = cache_folder("steps") / key
         content = path.read_bytes()
@@ -71,12 +89,13 @@ def compile_step(route: Route, slots: int = 1) -> OnnxEngine:
 def _verify(engine: OnnxEngine) -> None:
     """Step both engines from the start of a stream until well after its lead-in, at several sizes."""
     plan, eager = engine.plan, Engine(engine.plan, engine.device)
-    random = np.random.default_rng(0)
+    random, shape = np.random.default_rng(0), plan.edges[plan.source].spec.shape
     for batch in (1, 3):
         ours, theirs, done = engine.initial_state(batch), eager.initial_state(batch), 0
         sizes = [1, 2, 1, most_blocks(plan), 3]
         for blocks in sizes * (plan.blocks(1) // sum(sizes) + 1):
-            samples = random.normal(0, 0.1, (batch, blocks * plan.block)).astype(np.float32)
+            samples = random.normal(0, 0.1, (batch, blocks * plan.block, *shape)).astype(np.float32)
+            samples[1:2] = 0  # one row of digital silence
             found, ours = engine.step(samples, ours, [done] * batch)
             wanted, theirs = eager.step(samples, theirs, [done] * batch)
             for name, a, b in zip(plan.outputs, found, wanted, strict=True):
@@ -86,13 +105,12 @@ def _verify(engine: OnnxEngine) -> None:
             done += blocks
 
 
-def _key(route: Route) -> str:
+def _key(plan: Plan, pipeline: Pipeline) -> str:
     """Changes with anything that the exported step depends on: wiring, options, weights and code."""
-    plan, parts = route.plan, route.pipeline.parts
     digest = hashlib.sha256(repr((_versions(), plan.outputs, plan.edges)).encode())
     modules = {__name__, Plan.__module__}
     for stage in plan.stages:
-        part = parts.get(stage.name.partition(".")[0])
+        part = pipeline.parts.get(stage.name.partition(".")[0])
         digest.update(repr((stage.name, stage.inputs, stage.node, part and part.config)).encode())
         kinds = [base for module in stage.node.modules() for base in type(module).__mro__]
         modules |= {kind.__module__ for kind in kinds if not kind.__module__.startswith("torch.")}

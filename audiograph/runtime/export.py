@@ -6,6 +6,8 @@ import logging
 import warnings
 from collections.abc import Iterator
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -19,7 +21,7 @@ class _Step(nn.Module):
         self.stages = nn.ModuleList(stage.node for stage in plan.stages)
 
     def forward(self, samples: Tensor, done: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        outputs, after = self.plan.step(samples.flatten(1), state, done, most=self.most)
+        outputs, after = self.plan.step(samples.flatten(1, 2), state, done, most=self.most)
         return (*outputs, *after)
 
 
@@ -28,16 +30,35 @@ def export_step(plan: Plan, most_blocks: int) -> bytes:
     # An example size of 1 would be frozen into the model without a complaint.
     batch, blocks = 2, 5
     state = tuple(part.clone() for part in plan.initial_state(batch, torch.device("cpu")))
-    example = (torch.zeros(batch, blocks, plan.block), torch.zeros(batch, dtype=torch.int64), state)
+    samples = torch.zeros(batch, blocks, plan.block, *plan.edges[plan.source].spec.shape)
+    example = (samples, torch.zeros(batch, dtype=torch.int64), state)
     free = torch.export.Dim.DYNAMIC
     shapes = ({0: free, 1: free}, {0: free}, tuple({0: free} for _ in state))
     with _quiet(), torch.no_grad():
         step = _Step(plan, most_blocks).eval()
+        step(*example)  # a node may work out its constants in an eager step
         traced = torch.export.export(step, example, dynamic_shapes=shapes, strict=False)
         names = ["samples", "done", *(f"state{index}" for index in range(len(state)))]
-        program = torch.onnx.export(traced, input_names=names, dynamo=True, verbose=False)
-    assert program is not None
+        program = torch.onnx.export(traced, input_names=names, dynamo=True, verbose=False, optimize=False)
+        assert program is not None
+        _simplify(program.model)
     return program.model_proto.SerializeToString()
+
+
+def _simplify(model: Any) -> None:
+    """The exporter's own optimiser drops a term below 1e-8 as if it were zero, and with it a logarithm's floor."""
+    from onnx_ir.passes import common
+    from onnxscript import optimizer
+
+    for _ in range(2):
+        optimizer.fold_constants(model, onnx_shape_inference=True)
+        optimizer.remove_unused_nodes(model)
+        common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(model)
+        common.DeduplicateInitializersPass()(model)
+        common.CommonSubexpressionEliminationPass()(model)
+    common.OutputFixPass()(model)
+    common.NameFixPass()(model)
+    common.ClearMetadataAndDocStringPass()(model)  # stack traces, with this machine's paths
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """A pipeline as a torch module."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -38,14 +39,15 @@ class Graph(nn.Module):
         self.pipeline = pipeline
         self.untrained = set(pipeline.classifiers)
         self.nodes = Nodes()
-        self._wired = [Wired(n, pipeline.parts[n].instance, pipeline.parts[n].inputs) for n in pipeline.named(Node)]
-        for wired in self._wired:
-            self.nodes.add_module(wired.name, wired.node)
+        wired = [Wired(n, pipeline.parts[n].instance, pipeline.parts[n].inputs) for n in pipeline.named(Node)]
+        for each in wired:
+            self.nodes.add_module(each.name, each.node)
+        self.stages = list(flatten(wired))
+        self.source = pipeline.source
         # Tells the device even of a graph that has no weights.
         self.register_buffer("_anchor", torch.zeros(0), persistent=False)
-        self._routes: dict[tuple[str, ...], Route] = {}
-        self.route()
-        self.eval()
+        self._routes: dict[tuple[tuple[str, ...], bool], Route] = {}
+        self.eval().route()
 
     @property
     def sample_rate(self) -> int:
@@ -69,26 +71,70 @@ class Graph(nn.Module):
         """The classifier's output, with its `labels`."""
         return self.nodes[self.classifier].output
 
-    def route(self, outputs: Sequence[str] | None = None) -> Route:
-        """What must run to give `outputs`: nodes, or parts of blocks such as `scores.logits`."""
-        names = self.pipeline.outputs if outputs is None else tuple(outputs)
-        if names not in self._routes:
-            known = [self.pipeline.source, *self.pipeline.named(Decoder), *(w.name for w in flatten(self._wired))]
-            for name in names:
+    @property
+    def selectors(self) -> list[str]:
+        """The names of the nodes that choose a context."""
+        return [name for name in self.pipeline.named(Node) if self.nodes[name].output.choices]
+
+    def before(self, selector: str) -> list[str]:
+        """The selector, and the other edges that the nodes which it steers read."""
+        steered = self._after(selector)
+        read = [name for stage in steered.values() for name in stage.inputs if name not in steered]
+        return list(dict.fromkeys([selector, *read]))
+
+    def per_decision(self, selector: str) -> bool:
+        """Whether a frame of the scores needs only the decision at its own time."""
+        steered = [stage.node for stage in self._after(selector).values()]
+        return all(node.per_decision or not node.initial_state(1) for node in steered)
+
+    def _after(self, name: str) -> dict[str, Wired]:
+        found: dict[str, Wired] = {}
+        for stage in self.stages:
+            if any(feeder == name or feeder in found for feeder in stage.inputs):
+                found[stage.name] = stage
+        return found
+
+    def frame_counts(self, output: str, lengths: Tensor) -> Tensor:
+        """How many frames `output` has for recordings of `lengths`."""
+        return self.route([output]).plan.lengths(lengths)[0]
+
+    def starting_at(self, node: str) -> "Graph":
+        """The same nodes and weights, as a graph that is called with the frames of `node`."""
+        rest = copy.copy(self)
+        rest.source, rest._routes = node, {}
+        return rest
+
+    def route(self, outputs: Sequence[str] | None = None, gated: bool = True) -> Route:
+        """What must run to give `outputs`: nodes, or parts of blocks such as `scores.logits`.
+
+        Gates keep every frame in training.
+        """
+        key = self.pipeline.outputs if outputs is None else tuple(outputs), gated and not self.training
+        if key not in self._routes:
+            known = [self.source, *self.pipeline.named(Decoder), *(stage.name for stage in self.stages)]
+            for name in key[0]:
                 if name not in known:
                     raise PipelineError(f"There is no output `{name}`. {suggest(name, known)}")
-            self._routes[names] = Route(self.pipeline, self._wired, names)
-        return self._routes[names]
+            self._routes[key] = Route(self.pipeline, self.stages, self.source, *key)
+        return self._routes[key]
 
     def forward(
-        self, waveforms: Any, lengths: Tensor | Sequence[int] | None = None, *, outputs: Sequence[str] | None = None
+        self,
+        waveforms: Any,
+        lengths: Tensor | Sequence[int] | None = None,
+        *,
+        outputs: Sequence[str] | None = None,
+        given: Mapping[str, Tensor] | None = None,
     ) -> Outputs:
-        """Run `[batch, samples]` at `sample_rate`. What lies past a row's length has no effect."""
-        route = self.route(outputs)
+        """Run `[batch, samples]` at `sample_rate`. What lies past a row's length has no effect.
+
+        `given` holds values that take the place of some nodes' own, as an objective may need.
+        """
+        route = self.route(outputs, gated=not given)
         waveforms = torch.as_tensor(waveforms)
-        counts = row_lengths(waveforms, lengths)
+        counts = row_lengths(waveforms, lengths, route.plan.edges[self.source].spec.shape)
         # Batch statistics must span the whole crop, so training takes one step.
-        results: Outputs = run_offline(route.plan, waveforms.to(self._anchor), counts, one_step=self.training)
+        results: Outputs = run_offline(route.plan, waveforms.to(self._anchor), counts, self.training, given)
         for name, (decoder, feeder) in route.decoders.items():
             scores = results[feeder].values.detach().float().cpu().numpy()
             rows = zip(scores, results[feeder].counts, counts, strict=True)

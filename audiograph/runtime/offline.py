@@ -1,6 +1,6 @@
 """A batch of whole recordings: a fresh state, and the plan's step over bounded blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -16,13 +16,15 @@ STEP_SAMPLES = 2**18  # over all rows: small enough for the CPU's cache, large e
 _LEAST_ROW_SAMPLES = 2**14
 
 
-def run_offline(plan: Plan, waveforms: Tensor, lengths: Sequence[int], one_step: bool) -> dict[str, Frames]:
+def run_offline(
+    plan: Plan, waveforms: Tensor, lengths: Sequence[int], one_step: bool, given: Mapping[str, Tensor] | None = None
+) -> dict[str, Frames]:
     batch, longest = len(lengths), max(lengths)
     ragged = min(lengths) < longest
     length: Count = torch.tensor(lengths, device=waveforms.device) if ragged else longest
     total = plan.blocks(longest)
     per_row = max(STEP_SAMPLES // batch, _LEAST_ROW_SAMPLES) * (1 if waveforms.is_cpu else 64)
-    steps = 1 if one_step or plan.whole_clip else max(1, total * plan.block // per_row)
+    steps = 1 if one_step or given or plan.whole_clip else max(1, total * plan.block // per_row)
     size = -(-total // steps) * plan.block
 
     state = plan.initial_state(batch, waveforms.device)
@@ -31,10 +33,10 @@ def run_offline(plan: Plan, waveforms: Tensor, lengths: Sequence[int], one_step:
         frames = min(size, total * plan.block - first)
         samples = waveforms[:, first : min(first + frames, longest)]
         if samples.shape[1] < frames:
-            samples = pad(samples, (0, frames - samples.shape[1]))
+            samples = pad(samples, [0, 0] * (samples.ndim - 2) + [0, frames - samples.shape[1]])
         if first + frames > min(lengths) and ragged:
             samples = Span(first, length, frames, frames, batch, samples.device).clear(samples)
-        outputs, state = plan.step(_without_bad(samples, first, plan), state, first // plan.block, length)
+        outputs, state = plan.step(_without_bad(samples, first, plan), state, first // plan.block, length, given=given)
         pieces.append(outputs)
 
     counts = {samples: plan.lengths(samples) for samples in set(lengths)}
@@ -58,12 +60,12 @@ def _without_bad(samples: Tensor, first: int, plan: Plan) -> Tensor:
     return torch.where(samples.abs() <= LOUDEST, samples, 0.0)
 
 
-def row_lengths(waveforms: Tensor, lengths: Tensor | Sequence[int] | None) -> list[int]:
-    if waveforms.ndim != 2 or not len(waveforms):
+def row_lengths(waveforms: Tensor, lengths: Tensor | Sequence[int] | None, shape: tuple[int, ...]) -> list[int]:
+    if waveforms.ndim < 2 or waveforms.shape[2:] != shape or not len(waveforms):
         raise AudiographError(f"Waveforms are [batch, samples], not {list(waveforms.shape)}. For one: x[None].")
     if not waveforms.is_floating_point():
         raise AudiographError(f"Samples are floats from -1 to 1, not {waveforms.dtype}. Divide by full scale.")
-    batch, samples = waveforms.shape
+    batch, samples = waveforms.shape[:2]
     if lengths is None:
         return [samples] * batch
     given = torch.as_tensor(lengths)

@@ -45,7 +45,7 @@ class OnnxEngine(Engine):
             outputs, after = super().step(samples, state, done)
             return outputs, [part.numpy() for part in after]
         if len(samples) != self._slots:
-            given = (samples.reshape(len(samples), blocks, -1), np.array(done, np.int64), *state)
+            given = (samples.reshape(len(samples), blocks, -1, *samples.shape[2:]), np.array(done, np.int64), *state)
             results = self._any_size.run(None, dict(zip(self._names, given, strict=True)))
             return results[: len(self.plan.outputs)], results[len(self.plan.outputs) :]
         side = state is self._sides[1]
@@ -64,12 +64,14 @@ class _Bound:
     def __init__(self, session: Any, plan: Plan, size: tuple[int, int], sides: Sequence[list[Any]]) -> None:
         batch, blocks = size
         self._session = session
-        self._samples, self._done = np.zeros((batch, blocks * plan.block), np.float32), np.zeros(batch, np.int64)
+        shape = plan.edges[plan.source].spec.shape
+        self._samples = np.zeros((batch, blocks * plan.block, *shape), np.float32)
+        self._done = np.zeros(batch, np.int64)
         shapes = [(batch, blocks * plan.per_block[name], *plan.edges[name].spec.shape) for name in plan.outputs]
         self._outputs = [np.zeros(shape, np.float32) for shape in shapes]
         self._bindings = [session.io_binding(), session.io_binding()]
         for binding, before, after in zip(self._bindings, sides, reversed(sides), strict=True):
-            inputs = (self._samples.reshape(batch, blocks, -1), self._done, *before)
+            inputs: tuple[Any, ...] = (self._samples.reshape(batch, blocks, -1, *shape), self._done, *before)
             for bind, ports, arrays in (
                 (binding.bind_input, session.get_inputs(), inputs),
                 (binding.bind_output, session.get_outputs(), (*self._outputs, *after)),

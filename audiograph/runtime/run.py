@@ -41,7 +41,9 @@ def run(
     outlets = choose_outlets(graph.pipeline, path, format)
     outputs = list(dict.fromkeys(name for outlet in outlets for name in outlet.inputs))
     plan = graph.route(outputs).plan
-    size = plan.edges[plan.source].spec.frames(Duration(chunk)) if chunk else -(-STEP_SAMPLES // plan.block) * plan.block
+    size = (
+        plan.edges[plan.source].spec.frames(Duration(chunk)) if chunk else -(-STEP_SAMPLES // plan.block) * plan.block
+    )
     found = recordings(graph.pipeline, names)
     streams = graph.streams(1, compiled=bool(chunk), outputs=outputs) if chunk or not plan.whole_clip else None
     feed = ahead(piece for recording in found for piece in pieces(recording, size if streams else 2**62))

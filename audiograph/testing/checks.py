@@ -10,10 +10,11 @@ import torch
 from audiograph.graph.block import Wired
 from audiograph.graph.ends import Samples
 from audiograph.graph.node import Inputs
+from audiograph.graph.plan import Plan
 from audiograph.graph.results import Frames, Outputs
 from audiograph.graph.span import Span
 from audiograph.pipeline.resolve import PipelineLike
-from audiograph.runtime.compiled import TOLERANCE, NotCompiled, compile_step
+from audiograph.runtime.compiled import TOLERANCE, NotCompiled, compile_step, eager_reason
 from audiograph.runtime.graph import Graph, load
 from audiograph.testing.equality import CheckFailed, assert_same, check_stream, probe_audio
 
@@ -37,8 +38,9 @@ class Checks:
 
     def run(self, compiled: bool) -> None:
         with torch.no_grad():
-            for stage in self.plan.stages:
-                self.step(stage)
+            ungated = self.graph.route(gated=False).plan
+            for stage in ungated.stages:
+                self.step(stage, ungated)
             self.batch()
             if not self.plan.whole_clip:
                 self.look_ahead()
@@ -46,17 +48,17 @@ class Checks:
                 self.slots(compiled=False)
             self.edge_lengths()
         self.gradients()
-        if compiled and not self.plan.whole_clip:
+        if compiled and not self.plan.whole_clip and not eager_reason(self.plan):
             self.compiled()
 
     def alone(self, samples: Samples) -> Outputs:
         return self.graph(samples[None], outputs=self.plan.outputs)
 
-    def step(self, stage: Wired) -> None:
+    def step(self, stage: Wired, plan: Plan) -> None:
         """The step gives the shapes that the node declares, and is a function of its arguments alone."""
         node, batch, device = stage.node, 7, self.graph.device
         frames = 3 * node.timing.takes
-        ports = tuple(torch.rand(batch, frames, *self.plan.edges[i].spec.shape, device=device) for i in stage.inputs)
+        ports = tuple(torch.rand(batch, frames, *plan.edges[i].spec.shape, device=device) for i in stage.inputs)
         inputs = Inputs(ports, Span(0, None, frames, frames, batch, device))
         state = tuple(part.to(device) for part in node.initial_state(batch))
         if any(part.shape[:1] != (batch,) for part in state):
@@ -91,7 +93,9 @@ class Checks:
         for cut in (len(self.audio) // 2 + shift * self.plan.block // 3 for shift in range(3)):
             after = self.alone(np.concatenate([self.audio[:cut], probe_audio(len(self.audio) - cut, self.seed + 3)]))
             for name in self.plan.outputs:
-                settled = before[name].times[0] + float(self.plan.look_ahead(name)) < (cut - 0.5) / self.graph.sample_rate
+                settled = (
+                    before[name].times[0] + float(self.plan.look_ahead(name)) < (cut - 0.5) / self.graph.sample_rate
+                )
                 if not torch.allclose(after[name].row(0)[settled], before[name].row(0)[settled], TOLERANCE, TOLERANCE):
                     raise CheckFailed("look-ahead", f"`{name}` depends on audio later than its timing declares.")
 
@@ -102,13 +106,17 @@ class Checks:
         done, pieces = [0] * 3, [list[Outputs]() for _ in range(3)]
         with self.graph.streams(3, compiled=compiled, outputs=self.plan.outputs) as streams:
             while any(queues):
-                sizes = {slot: random.integers(5 * block) for slot in range(3) if queues[slot] and random.random() < 0.8}
+                sizes = {
+                    slot: int(random.integers(5 * block)) for slot in range(3) if queues[slot] and random.random() < 0.8
+                }
                 results = streams.push({s: queues[s][0][done[s] : done[s] + n] for s, n in sizes.items()})
                 for slot, pushed in sizes.items():
                     pieces[slot].append(results)
                     done[slot] += pushed
                     if done[slot] >= len(queues[slot][0]):
-                        assert_same("slots", [*pieces[slot], streams.finish(slot)], self.alone(queues[slot].pop(0)), slot)
+                        assert_same(
+                            "slots", [*pieces[slot], streams.finish(slot)], self.alone(queues[slot].pop(0)), slot
+                        )
                         done[slot], pieces[slot] = 0, []
 
     def edge_lengths(self) -> None:
@@ -129,7 +137,7 @@ class Checks:
         audio = torch.tensor(np.stack([self.audio, np.zeros(size, np.float32), probe_audio(size, self.seed + 4)]))
         audio[2, size // 2 :] = torch.nan
         results = graph(audio.requires_grad_(), [size, size, size // 2], outputs=self.plan.outputs)
-        total = sum((frames.values * torch.randn_like(frames.values)).sum() for frames in results.values())
+        total = torch.stack([(each.values * torch.randn_like(each.values)).sum() for each in results.values()]).sum()
         if total.requires_grad:
             total.backward()
         if not _finite(results.values()) or (audio.grad is not None and not audio.grad.isfinite().all()):

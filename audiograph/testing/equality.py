@@ -24,7 +24,7 @@ def probe_audio(samples: int, seed: int = 0) -> Samples:
     """A gliding tone in noise, whose level jumps often."""
     random = np.random.default_rng(seed)
     levels = 10 ** random.uniform(-2, -0.5, 12)[np.arange(samples) * 12 // max(samples, 1)]
-    glide = np.sin(np.cumsum(np.linspace(*random.uniform(0.05, 2, 2), samples)))
+    glide = np.sin(np.cumsum(np.linspace(random.uniform(0.05, 2), random.uniform(0.05, 2), samples)))
     return (levels * (glide + random.normal(size=samples))).astype(np.float32)
 
 
@@ -41,7 +41,9 @@ def assert_same(check: str, pieces: Sequence[Outputs], wanted: Outputs, row: int
         found, expected = torch.cat([part.row(row) for part in parts]).cpu(), frames.row(0).cpu()
         times = torch.cat([part.times[row, : part.counts[row]] for part in parts])
         if found.shape != expected.shape or not torch.equal(times, frames.times[0, : len(expected)]):
-            raise CheckFailed(check, f"`{name}` has frames {list(found.shape)}, not {list(expected.shape)}, or other times.")
+            raise CheckFailed(
+                check, f"`{name}` has frames {list(found.shape)}, not {list(expected.shape)}, or other times."
+            )
         close = torch.isclose(found, expected, TOLERANCE, TOLERANCE)
         if not close.all():
             where = tuple((~close).nonzero()[0].tolist())

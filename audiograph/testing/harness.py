@@ -39,7 +39,12 @@ def check_node(
             inputs.append("audio")
         elif port.kind is not port.KEYWORD_ONLY and port.default is port.empty:
             inputs.append(f"feed{len(inputs)}")
-            nodes[inputs[-1]] = {"type": "probe frames", "input": "audio", "features": features, "hops": 2 + 3 * len(inputs)}
+            nodes[inputs[-1]] = {
+                "type": "probe frames",
+                "input": "audio",
+                "features": features,
+                "hops": 2 + 3 * len(inputs),
+            }
     nodes["node"] = {**(options or {}), "type": "probed", "input": inputs}
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
@@ -77,4 +82,4 @@ class _Frames(Windowed):
         self.register_buffer("mixing", 5 * mixing / self.size**0.5, persistent=False)
 
     def compute(self, frames: Tensor) -> Tensor:
-        return (self.windows(frames) @ self.mixing).square().log1p()
+        return (self.windows(frames) @ self.mixing).square().log1p() + 0.1

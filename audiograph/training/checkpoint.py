@@ -22,7 +22,9 @@ class Checkpoint:
     key: str
 
     def save(self, groups: dict[str, dict[str, Tensor]], notes: dict[str, Any]) -> None:
-        tensors = {f"{group}/{k}": v.detach().cpu().contiguous() for group, own in groups.items() for k, v in own.items()}
+        tensors = {
+            f"{group}/{k}": v.detach().cpu().contiguous() for group, own in groups.items() for k, v in own.items()
+        }
         with whole_file(self.path) as file:
             file.write(safetensors.torch.save(tensors, {"key": self.key, "notes": json.dumps(notes)}))
 

@@ -18,7 +18,14 @@ class Crops:
     """
 
     def __init__(
-        self, takes: Sequence[Take], labels: Sequence[str], rate: Any, cell: int, crop: int, balance: bool, unmarked: bool
+        self,
+        takes: Sequence[Take],
+        labels: Sequence[str],
+        rate: Any,
+        cell: int,
+        crop: int,
+        balance: bool,
+        unmarked: bool,
     ) -> None:
         self.labels, self.rate, self.cell, self.unmarked = list(labels), rate, cell, unmarked
         self.cells = -(-min(crop, max(len(take.values) for take in takes)) // cell)
@@ -41,7 +48,7 @@ class Crops:
         for row in range(size):
             group = self._groups[random.integers(len(self._groups))]
             take, mark = group[random.integers(len(group))]
-            start = self._moment(take, mark, random) - random.integers(self.cells)
+            start = self._moment(take, mark, random) - int(random.integers(self.cells))
             start = int(np.clip(start, 0, max(0, len(take.levels) - self.cells)))
             crop = take.values[start * self.cell : (start + self.cells) * self.cell]
             values[row, : len(crop)] = crop

@@ -81,7 +81,11 @@ class Fit:
         while self.step < end:
             self._train_mode(stage)
             done = self.step - first
-            factor = (done + 1) / (warmup + 1) if done < warmup else _FALLS[settings.schedule]((done - warmup) / (end - first - warmup))
+            factor = (
+                (done + 1) / (warmup + 1)
+                if done < warmup
+                else _FALLS[settings.schedule]((done - warmup) / (end - first - warmup))
+            )
             for group in optimiser.param_groups:
                 group["lr"] = group["highest"] * factor
             loss = self._loss(stage, self.step)
@@ -140,7 +144,8 @@ class Fit:
         if not groups:
             raise self.graph.pipeline.places.error(("train", "freeze"), "everything is frozen, so nothing can learn.")
         optimiser = torch.optim.AdamW(
-            [{"params": own, "highest": rate, "weight_decay": decay} for (rate, decay), own in groups.items()], fused=True
+            [{"params": own, "highest": rate, "weight_decay": decay} for (rate, decay), own in groups.items()],
+            fused=True,
         )
         for key, value in self._moments.items():
             name, _, moment = key.rpartition("/")
@@ -176,7 +181,9 @@ class Fit:
 
     def _save(self, optimiser: torch.optim.Optimizer | None) -> None:
         state: Any = optimiser.state if optimiser else {}
-        moments = {f"{n}/{key}": value for n, weight in self.weights.items() for key, value in state.get(weight, {}).items()}
+        moments = {
+            f"{n}/{key}": value for n, weight in self.weights.items() for key, value in state.get(weight, {}).items()
+        }
         groups = {"graph": self.graph.nodes.state_dict(), "average": self.average, "moments": moments}
         self.checkpoint.save(groups, {"step": self.step, "losses": self.losses, "curve": self.curve})
         self._saved = time.monotonic()

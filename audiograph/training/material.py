@@ -7,8 +7,8 @@ from pathlib import Path
 from audiograph.data.audio import find_audio
 from audiograph.data.dataset import Clip
 from audiograph.data.decoded import decode, fingerprint
-from audiograph.runtime.graph import Graph
 from audiograph.data.takes import CELLS_A_SECOND, Take, audio_take
+from audiograph.runtime.graph import Graph
 from audiograph.training.crops import Crops
 from audiograph.training.progress import Progress
 

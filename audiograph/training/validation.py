@@ -8,10 +8,10 @@ import attrs
 import numpy as np
 
 from audiograph.data.batch import UNSURE
+from audiograph.data.takes import Take
 from audiograph.graph.ends import Decoder, Samples
 from audiograph.pipeline.build import Pipeline
 from audiograph.runtime.graph import Graph
-from audiograph.data.takes import Take
 from audiograph.training.scoring import clip_scores, frame_scores
 
 _CANDIDATES = np.linspace(0.3, 0.9, 13)
@@ -59,14 +59,18 @@ class Validation:
         if sum(each.count(name) for each in marks) < _LEAST_EXAMPLES:
             return given
         found, truth = self._frames(scores, label)
-        f1 = {round(float(c), 2): _f1(found, truth, c) for c in _CANDIDATES if c >= floor} | {given: _f1(found, truth, given)}
+        f1 = {round(float(c), 2): _f1(found, truth, c) for c in _CANDIDATES if c >= floor} | {
+            given: _f1(found, truth, given)
+        }
         return min((c for c in f1 if f1[c] >= max(f1.values()) - _LEAST_GAIN), key=lambda c: abs(c - given))
 
     def _frames(self, scores: Sequence[Samples], label: int) -> tuple[Samples, Samples]:
         """One label's scores and truth, over all the frames where the truth is known."""
         if self._truth is None:
             spec, pairs = self.graph.scores, zip(self.takes, scores, strict=True)
-            self._truth = np.concatenate([t.activity_at(list(spec.labels), spec.seconds(np.arange(len(s)))) for t, s in pairs])
+            self._truth = np.concatenate(
+                [t.activity_at(list(spec.labels), spec.seconds(np.arange(len(s)))) for t, s in pairs]
+            )
         truth = self._truth[:, label]
         return np.concatenate([frames[:, label] for frames in scores])[truth != UNSURE], truth[truth != UNSURE]
 

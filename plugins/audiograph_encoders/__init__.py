@@ -3,10 +3,22 @@
 import audiograph as ag
 from audiograph_encoders.classifier import Classifier
 from audiograph_encoders.conv_stem import ConvStem
+from audiograph_encoders.gru import Gru
 from audiograph_encoders.linear import Linear
+from audiograph_encoders.resnet import ResNet, SkNet
 from audiograph_encoders.transformer import Transformer
+from audiograph_encoders.weighting import BandGate
 
 
 @ag.hookimpl
 def audiograph_nodes() -> dict[str, type]:
-    return {"classifier": Classifier, "conv_stem": ConvStem, "linear": Linear, "transformer": Transformer}
+    return {
+        "band_gate": BandGate,
+        "classifier": Classifier,
+        "conv_stem": ConvStem,
+        "gru": Gru,
+        "linear": Linear,
+        "resnet": ResNet,
+        "sknet": SkNet,
+        "transformer": Transformer,
+    }

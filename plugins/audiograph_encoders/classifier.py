@@ -5,12 +5,15 @@ import torch
 from torch import Tensor
 
 import audiograph as ag
+from audiograph_encoders.contexts import as_bias, context_lengths, within
 from audiograph_encoders.linear import Linear
-from audiograph_encoders.transformer import HIDDEN, MOST_CONTEXT
 
 
 class Classifier(ag.Block):
-    """Class scores from 0 to 1 for each frame, pooled over the last `pool`. Training reads its part `logits`."""
+    """Class scores from 0 to 1 for each frame, pooled over the last `pool`.
+
+    A selector on the port `context` takes the place of `pool`. Training reads the part `logits`.
+    """
 
     @attrs.frozen
     class Config:
@@ -19,36 +22,45 @@ class Classifier(ag.Block):
         pooling: Literal["mean", "max", "attention"] = ag.option("mean", "How each class's logits are pooled.")
         activation: Literal["sigmoid", "softmax"] = ag.option("sigmoid", "`softmax` makes classes exclusive.")
 
-    def __init__(self, config: Config, frames: ag.Spec) -> None:
-        super().__init__(config, frames)
+    def __init__(self, config: Config, frames: ag.Spec, context: ag.Spec | None = None) -> None:
+        super().__init__(config, frames, context=context)
         labels = config.labels or tuple("0123456789")
         if len(set(labels)) < len(labels):
             raise ag.OptionError("labels", "each label may stand only once.")
-        if frames.frames(config.pool) > MOST_CONTEXT:
-            raise ag.OptionError("pool", f"must be at most {MOST_CONTEXT} frames.")
+        lengths = context_lengths(frames, config.pool, context, "pool")
         self.add("head", Linear(Linear.Config(len(labels) * (1 + (config.pooling == "attention"))), frames))
-        self.add("logits", Pooling(config, self.output, len(labels)))
+        self.add(
+            "logits", Pooling(config, self.output, len(labels), lengths), "head", *(["context"] if context else [])
+        )
         self.add("scores", Activation(config, self.output, labels))
 
 
 class Pooling(ag.Windowed):
-    def __init__(self, config: Classifier.Config, frames: ag.Spec, classes: int) -> None:
-        size = frames.frames(config.pool)
-        super().__init__(config, frames, size=size, left=size - 1, shape=(classes,))
+    lengths: Tensor
+
+    def __init__(self, config: Classifier.Config, frames: ag.Spec, classes: int, lengths: list[int]) -> None:
+        super().__init__(config, frames, size=max(lengths), left=max(lengths) - 1, shape=(classes,))
+        self.register_buffer("lengths", torch.tensor(lengths), persistent=False)
 
     def compute(self, frames: Tensor) -> Tensor:
         return self.windows(frames)
 
     def step(self, inputs: ag.Inputs, state: ag.State) -> tuple[Tensor, ag.State]:
         windows, state = super().step(inputs, state)
-        if self.config.pooling == "mean":
-            return windows.sum(3) / (inputs.span.index[:, :, None] + 1).clamp(1, self.size), state
+        heard = inputs.span.index[:, :, None] + 1
+        if self.config.pooling == "mean" and len(inputs.ports) == 1:
+            return windows.sum(3) / heard.clamp(1, self.size), state
         age = torch.arange(self.size - 1, -1, -1, device=windows.device)
-        hidden = torch.where(age <= inputs.span.index[:, :, None, None], 0.0, HIDDEN)
+        weights = (age < heard).float()
+        for decisions in inputs.ports[1:]:
+            weights = weights * within(decisions, self.lengths, age)
+        bias = as_bias(weights)[:, :, None]
         if self.config.pooling == "max":
-            return (windows + hidden).amax(3), state
-        windows, attention = windows.chunk(2, 2)
-        return (windows * (attention + hidden).softmax(3)).sum(3), state
+            return (windows + bias).amax(3), state
+        if self.config.pooling == "attention":
+            windows, attention = windows.chunk(2, 2)
+            bias = bias + attention
+        return (windows * bias.softmax(3)).sum(3), state
 
 
 class Activation(ag.Pointwise):

@@ -113,6 +113,10 @@ class Mel(Spectrum):
 class LogMel(Mel):
     """`log(librosa.feature.melspectrogram(...) + floor)`, frame for frame."""
 
+    def __init__(self, config: MelFraming, audio: ag.Spec) -> None:
+        super().__init__(config, audio)
+        self.output = self.output.with_(floor=None)
+
     def compute(self, frames: Tensor) -> Tensor:
         return super().compute(frames).add_(self.config.floor).log_()
 
@@ -136,7 +140,7 @@ class Mfcc(LogMel):
         band, order = np.ogrid[: config.bands, : config.coefficients]
         cosines = np.cos(np.pi * order * (band + 0.5) / config.bands) * np.sqrt((2 - (order == 0)) / config.bands)
         self.register_buffer("cosines", torch.tensor(cosines * 10 / math.log(10)).float(), persistent=False)
-        self.output = self.output.shaped((config.coefficients,))
+        self.output = self.output.with_(shape=(config.coefficients,), hertz=())
 
     def compute(self, frames: Tensor) -> Tensor:
         return super().compute(frames) @ self.cosines

@@ -122,4 +122,6 @@ class Tracker:
     def _event(self, label: int, run: Run, end: float | None) -> ag.Event:
         spec = self.decoder.input
         offset = spec.seconds(run.stop)
-        return ag.Event(spec.labels[label], spec.seconds(run.start), offset if end is None else min(offset, end), run.peak)
+        return ag.Event(
+            spec.labels[label], spec.seconds(run.start), offset if end is None else min(offset, end), run.peak
+        )

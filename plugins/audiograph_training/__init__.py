@@ -6,6 +6,7 @@ from audiograph_training.losses import Binary, CrossEntropy, Focal
 from audiograph_training.masking import Masking
 from audiograph_training.noise import Noise
 from audiograph_training.objectives import ClipObjective, FramesObjective
+from audiograph_training.prefixes import PrefixPairs
 
 
 @ag.hookimpl
@@ -25,4 +26,4 @@ def audiograph_losses() -> dict[str, type]:
 
 @ag.hookimpl
 def audiograph_objectives() -> dict[str, type]:
-    return {"clip": ClipObjective, "frames": FramesObjective}
+    return {"clip": ClipObjective, "frames": FramesObjective, "prefix_pairs": PrefixPairs}

@@ -11,6 +11,8 @@ class Masking(ag.Node):
     Amounts are relative to each crop's own features, so they suit any frontend.
     """
 
+    transparent = True
+
     @attrs.frozen
     class Config:
         bands: float = ag.option(0.15, "The widest run of bands, as a share.", low=0, high=1, retrain=False)

@@ -27,7 +27,7 @@ class Noise:
 
 def _steady(batch: ag.Batch, generator: torch.Generator) -> Tensor:
     """Rows of unit RMS: a slope from brown to blue, with smooth bumps, a corner at each end, and tones."""
-    rows, samples = batch.audio.shape
+    samples = batch.audio.shape[1]
     hertz = torch.fft.rfftfreq(samples, 1 / batch.sample_rate, device=generator.device)
     octave = torch.log2(hertz.clamp(min=1))
 

@@ -1,0 +1,59 @@
+"""The stages that a plan adds between nodes: waiting for another branch, and holding a decision."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+
+import torch
+from torch import Tensor
+
+from audiograph.errors import PipelineError
+from audiograph.graph.duration import show_seconds
+from audiograph.graph.node import Inputs, Node, State, Timing
+from audiograph.graph.spec import Spec
+
+
+class Delay(Node):
+    """Makes a branch wait."""
+
+    def __init__(self, frames: Spec, delay: int) -> None:
+        super().__init__(None, frames, timing=Timing(delay=delay))
+
+    def initial_state(self, batch: int) -> State:
+        return (torch.zeros(batch, self.timing.delay, *self.input.shape),)
+
+    def step(self, inputs: Inputs, state: State) -> tuple[Tensor, State]:
+        joined = torch.cat([state[0], inputs.frames], 1)
+        return joined[:, : -self.timing.delay], (joined[:, -self.timing.delay :],)
+
+
+class Hold(Node):
+    """Gives, at each frame time of another `rate`, the latest decision."""
+
+    def __init__(self, decisions: Spec, rate: Fraction) -> None:
+        ratio = decisions.rate / rate
+        super().__init__(None, decisions, timing=Timing(ratio.numerator, ratio.denominator))
+
+    def step(self, inputs: Inputs, state: State) -> tuple[Tensor, State]:
+        takes, gives = self.timing.takes, self.timing.gives
+        latest = torch.arange(gives, device=inputs.span.device) * takes // gives
+        return inputs.frames.unflatten(1, (-1, takes)).index_select(2, latest).flatten(1, 2), state
+
+
+def require_same_grid(specs: Mapping[str, Spec]) -> None:
+    """Inputs can be joined only if their frames stand at the same times. Decisions fit any rate."""
+    specs = {name: spec for index, (name, spec) in enumerate(specs.items()) if not index or not spec.choices}
+    (fast, high), *others = sorted(specs.items(), key=lambda item: -item[1].rate)
+    for slow, low in others:
+        if low.rate != high.rate:
+            step = show_seconds(1 / low.rate)
+            fix = (
+                f"Put {{type: pool, hop: {step}}} after `{fast}`, or "
+                f"{{type: repeat, times: {high.rate / low.rate}}} after `{slow}`."
+                if (high.rate / low.rate).denominator == 1
+                else "Give them the same hop, or bring them to one with `pool` and `repeat` nodes."
+            )
+            raise PipelineError(
+                f"`{fast}` gives a frame every {show_seconds(1 / high.rate)} and `{slow}` every {step}. {fix}"
+            )
+        if low.origin != high.origin:
+            raise PipelineError(f"the frames of `{fast}` and `{slow}` start at different times.")

@@ -1,0 +1,98 @@
+"""Wang's training for streams: pairs of prefixes, a consistency loss, and a selector with a cost."""
+
+from typing import Literal
+
+import attrs
+import torch
+from torch import Tensor
+
+import audiograph as ag
+from audiograph_training.objectives import crop_targets
+
+
+@attrs.frozen
+class PrefixPairs:
+    """Scores two prefixes of each crop, one `step` longer than the other, and asks them to agree.
+
+    With a selector, the loss is the sum over its lengths of their weight times the loss at that length.
+    A cached encoder gives every pair in one pass; for a `window` encoder, one pair of each crop is drawn.
+    """
+
+    step: ag.Duration = ag.option(ag.Duration("100ms"), "The longest step. At 0ms there is one prefix, and no pair.")
+    consistency: float = ag.option(1.0, "Weighs the squared distance between the pair's scores.", low=0)
+    activity: bool = ag.option(True, "Skip the prefixes in which the crop's classes have not sounded yet.")
+    change: str | None = ag.option(None, "A `change` node. Where it is high, the pair is free to disagree.")
+    context: Literal["selected", "longest"] = ag.option("selected", "`longest` leaves the selector out.")
+    cost: float = ag.option(0.1, "Weighs the expected context, as a share of the longest.", low=0)
+    budget: float = ag.option(0.5, "The share above which the expected context costs far more.", low=0, high=1)
+    explore: float = ag.option(0.1, "The share of the encoder's loss that is spread over all lengths.", low=0, high=1)
+
+    def __call__(self, graph: ag.Graph, batch: ag.Batch, loss: ag.Loss) -> Tensor:
+        if len(graph.selectors) > 1:
+            raise ag.AudiographError("The objective `prefix_pairs` trains at most one selector.")
+        name, selector = f"{graph.classifier}.logits", next(iter(graph.selectors), None)
+        # What the selector does not steer is computed once for all its lengths.
+        shared = graph.before(selector) if selector else [name]
+        found = graph(batch.audio, batch.lengths, outputs=[*shared, *([self.change] if self.change else [])])
+        given = {key: found[key].values for key in shared}
+        counts = graph.frame_counts(name, batch.lengths)
+        first, second, weight = self._pairs(graph, batch, counts, selector is not None and graph.per_decision(selector))
+        times = graph.scores.seconds(second.double())
+        steady = torch.ones_like(weight) if self.change is None else _steadiness(found[self.change], times)
+
+        def terms(logits: Tensor) -> Tensor:
+            """`[batch, pairs]`."""
+            exclusive, pair = (
+                graph.scores.exclusive,
+                [logits.take_along_dim(at[:, :, None], 1) for at in (first, second)],
+            )
+            targets = crop_targets(batch, exclusive)[:, None].expand_as(pair[0])
+            before, after = (each.softmax(2) if exclusive else each.sigmoid() for each in pair)
+            supervised = sum(loss(each, targets, exclusive).sum(2) for each in pair)
+            return supervised + self.consistency * steady * (after - before).square().sum(2)
+
+        if selector is None:
+            return (terms(given[name]) * weight).sum()
+        decisions = found[selector]
+        needed = torch.ones_like(decisions.values[:, :, :1])
+        if graph.per_decision(selector):
+            used = decisions.index_at(graph.scores.seconds(torch.cat([first, second], 1).double()))
+            needed = torch.zeros_like(needed).scatter_(1, used[:, :, None], 1.0)
+        each = torch.eye(decisions.spec.features, device=needed.device)[-1 if self.context == "longest" else 0 :]
+        passes = [
+            graph(batch.audio, batch.lengths, outputs=[name], given=given | {selector: needed * one}) for one in each
+        ]
+        by_length = torch.stack([terms(outputs[name].values) for outputs in passes], 2)
+        if self.context == "longest":
+            return (by_length[:, :, 0] * weight).sum()
+        return self._selected(decisions, times, by_length, weight)
+
+    def _pairs(self, graph: ag.Graph, batch: ag.Batch, counts: Tensor, one: bool) -> tuple[Tensor, Tensor, Tensor]:
+        """The last frames of the shorter and of the longer prefixes, and weights that sum to one."""
+        first = torch.arange(int(counts.max()), device=counts.device).expand(len(counts), -1)
+        weight = (first < counts[:, None]).float()
+        if self.activity:
+            sounded = (batch.activity_at(graph.scores.seconds(first[0].double())) == 1).any(2).cummax(1).values
+            weight = weight * (sounded | ~(sounded * weight).any(1, keepdim=True))
+        if one:
+            first = torch.multinomial(weight, 1)
+            weight = torch.ones_like(weight[:, :1])
+        most = graph.scores.frames(self.step) if self.step.amount else 0
+        step = torch.randint_like(counts, min(1, most), most + 1)
+        second = torch.minimum(first + step[:, None], counts[:, None] - 1)
+        return first, second, weight / weight.sum(1, keepdim=True) / len(weight)
+
+    def _selected(self, decisions: ag.Frames, times: Tensor, by_length: Tensor, weight: Tensor) -> Tensor:
+        chances = decisions.values.take_along_dim(decisions.index_at(times)[:, :, None], 1)
+        spread = torch.lerp(chances, torch.full_like(chances, 1 / chances.shape[2]), self.explore)
+        lengths = chances.new_tensor([float(length.amount) for length in decisions.spec.choices])
+        # Over all decisions, not only the scored ones: silence costs time too.
+        share = (decisions.values @ lengths).sum() / decisions.lengths.sum() / lengths.max()
+        return ((spread * by_length).sum(2) * weight).sum() + self.cost * share + 5 * (share - self.budget).relu()
+
+
+def _steadiness(change: ag.Frames, times: Tensor) -> Tensor:
+    """1 up to the batch's mean change, and falling to 0 above it."""
+    values = change.values.detach().flatten(2).mean(2)
+    mean = values.sum() / change.lengths.sum()
+    return (-2 * (values.take_along_dim(change.index_at(times), 1) / mean.clamp(min=1e-12) - 1).relu()).exp()

@@ -1,21 +1,28 @@
 """The public API: all that users and plugins may rely on, reached as `audiograph.NAME`."""
 
-from audiograph.data.audio import count_channels, find_audio, is_litter, read_audio, stream_audio
+from audiograph.consent import allow_downloads, downloads_allowed
+from audiograph.data.audio import count_channels, decode_pipe, find_audio, is_litter, read_audio, stream_audio
 from audiograph.data.batch import UNSURE, Augmentation, Batch, Loss, Objective
+from audiograph.data.containers import container_chunks
 from audiograph.data.dataset import Clip, DatasetReader, Mark
+from audiograph.data.mono import to_mono
+from audiograph.data.pcm import Pcm
+from audiograph.data.store import FeatureStore
+from audiograph.data.table import Row, Table, as_cell, csv_line, read_rows, read_table, read_text
 from audiograph.errors import (
     AudiographError,
     BadSamplesWarning,
     InputError,
     OptionError,
     PipelineError,
+    needing,
     printable,
     suggest,
 )
 from audiograph.graph.bases import Pointwise, Recurrent, Windowed
 from audiograph.graph.block import Block
 from audiograph.graph.duration import Duration
-from audiograph.graph.ends import Decoder, Decoding, Recording, Samples, Sink, Source
+from audiograph.graph.ends import Decoder, Decoding, Recording, Samples, Sink, Source, Target, short_path
 from audiograph.graph.gate import Gate
 from audiograph.graph.node import Inputs, Node, State, Timing
 from audiograph.graph.norm import MaskedBatchNorm
@@ -23,9 +30,16 @@ from audiograph.graph.options import option
 from audiograph.graph.results import Event, Events, Frames, LearnedFilters, Outputs
 from audiograph.graph.span import Count, Span
 from audiograph.graph.spec import Spec
-from audiograph.registry import Registry, hookimpl
+from audiograph.registry import Registry, hookimpl, register
 from audiograph.runtime.graph import Graph, load
+from audiograph.runtime.run import LiveControl, run
 from audiograph.runtime.streams import Stream, Streams
+from audiograph.training.compare import compare
+from audiograph.training.comparison import Comparison
+from audiograph.training.evaluate import Evaluation, evaluate
+from audiograph.training.extract import extract
+from audiograph.training.scenes import SceneOptions, mix_scenes
+from audiograph.training.train import train
 
 __all__ = [
     "UNSURE",
@@ -35,19 +49,23 @@ __all__ = [
     "Batch",
     "Block",
     "Clip",
+    "Comparison",
     "Count",
     "DatasetReader",
     "Decoder",
     "Decoding",
     "Duration",
+    "Evaluation",
     "Event",
     "Events",
+    "FeatureStore",
     "Frames",
     "Gate",
     "Graph",
     "InputError",
     "Inputs",
     "LearnedFilters",
+    "LiveControl",
     "Loss",
     "Mark",
     "MaskedBatchNorm",
@@ -55,12 +73,15 @@ __all__ = [
     "Objective",
     "OptionError",
     "Outputs",
+    "Pcm",
     "PipelineError",
     "Pointwise",
     "Recording",
     "Recurrent",
     "Registry",
+    "Row",
     "Samples",
+    "SceneOptions",
     "Sink",
     "Source",
     "Span",
@@ -68,16 +89,37 @@ __all__ = [
     "State",
     "Stream",
     "Streams",
+    "Table",
+    "Target",
     "Timing",
     "Windowed",
+    "allow_downloads",
+    "as_cell",
+    "compare",
+    "container_chunks",
     "count_channels",
+    "csv_line",
+    "decode_pipe",
+    "downloads_allowed",
+    "evaluate",
+    "extract",
     "find_audio",
     "hookimpl",
     "is_litter",
     "load",
+    "mix_scenes",
+    "needing",
     "option",
     "printable",
     "read_audio",
+    "read_rows",
+    "read_table",
+    "read_text",
+    "register",
+    "run",
+    "short_path",
     "stream_audio",
     "suggest",
+    "to_mono",
+    "train",
 ]

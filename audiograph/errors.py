@@ -2,7 +2,8 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class AudiographError(Exception):
@@ -51,3 +52,13 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Zl", "Zp") else c for c in text)
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Around the imports of an extra."""
+    try:
+        yield
+    except ImportError as error:
+        message = f'`{error.name}` is not installed. In audiograph\'s folder, run: pip install ".[{extra}]"'
+        raise AudiographError(message) from error

@@ -1,6 +1,11 @@
 """Finding plugins. Everything that ships is found the same way."""
 
+import importlib.util
 import logging
+import os
+import re
+import sys
+import traceback
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
@@ -12,6 +17,8 @@ import attrs
 import pluggy
 
 from audiograph.errors import PipelineError, suggest
+from audiograph.graph.ends import Decoder, Sink, Source
+from audiograph.graph.node import Node
 
 hookspec = pluggy.HookspecMarker("audiograph")
 hookimpl = pluggy.HookimplMarker("audiograph")
@@ -56,6 +63,10 @@ _HOOKS = {
 }
 
 
+_NODES = (Node, Source, Decoder, Sink)
+LOOSE = "ag.register"
+
+
 @attrs.frozen
 class Offer:
     value: Any
@@ -94,6 +105,29 @@ class Registry:
                     for key, value in (implementation.function() or {}).items():
                         self._offers[kind][key].append(Offer(value, package or str(name)))
 
+    def register_loose(self, plugin: "type | Path", name: str | None = None) -> None:
+        """A class, or the classes of a Python file. Defining a name again, as in a notebook, replaces it."""
+        if isinstance(plugin, Path):
+            module = _imported(plugin)
+            if any(hasattr(module, hook) for hook in _HOOKS.values()):
+                self.register(module, plugin.name)
+                return
+            own = [
+                each for each in vars(module).values() if isinstance(each, type) and each.__module__ == module.__name__
+            ]
+            kinds = [kind for kind in own if issubclass(kind, _NODES) and not kind.__name__.startswith("_")]
+            if not kinds:
+                raise PipelineError(f"{plugin} defines no node class and no hook.")
+        else:
+            if not issubclass(plugin, _NODES):
+                raise PipelineError(f"`{plugin.__name__}` is no subclass of `Node`, `Source`, `Decoder` or `Sink`.")
+            kinds = [plugin]
+        for kind in kinds:
+            key = name or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", kind.__name__).lower()
+            package = plugin.name if isinstance(plugin, Path) else LOOSE
+            others = [offer for offer in self._offers["node"][key] if offer.package != package]
+            self._offers["node"][key] = [*others, Offer(kind, package)]
+
     def offers(self, kind: str) -> dict[str, list[Offer]]:
         return dict(sorted(self._offers[kind].items()))
 
@@ -111,3 +145,29 @@ class Registry:
 def installed() -> Registry:
     """The registry that is used wherever none is passed."""
     return Registry()
+
+
+def register(plugin: Any, name: str | None = None) -> Any:
+    """Add a node class, a Python file of them, or a module with hooks. `MyNode` gets the type `my_node`.
+
+    Returns its argument, so it also serves as a class decorator.
+    """
+    if isinstance(plugin, type | str | os.PathLike):
+        installed().register_loose(plugin if isinstance(plugin, type) else Path(plugin), name)
+    else:
+        installed().register(plugin)
+    return plugin
+
+
+def _imported(path: Path) -> Any:
+    name = f"audiograph_loose_{path.stem}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    if spec is None or spec.loader is None or not path.is_file():
+        raise PipelineError(f"{path}: there is no such Python file.")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
+        raise PipelineError(f"{path}{f':{lines[-1]}' if lines else ''}: {type(error).__name__}: {error}") from error
+    return module

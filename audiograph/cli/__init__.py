@@ -7,7 +7,7 @@ import warnings
 
 import typer
 
-from audiograph.cli import inspect, learn, run
+from audiograph.cli import data, inspect, learn, run
 from audiograph.cli.console import Messages
 from audiograph.errors import AudiographError, BadSamplesWarning, InputError
 
@@ -20,14 +20,17 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(inspect.check)
 app.command()(inspect.nodes)
+app.command()(data.extract)
+app.command()(data.scenes)
 app.command()(learn.train)
 app.command("eval")(learn.evaluate)
+app.command()(learn.compare)
 
 
 def main() -> None:
     """Exit status: 0 done, 1 some input failed, 2 wrong usage or pipeline."""
     log, messages = logging.getLogger("audiograph"), Messages()
-    log.addHandler(messages)
+    log.handlers = [messages]
     log.setLevel(logging.INFO)
     log.propagate = False
     warnings.showwarning = lambda message, kind, *_: log.log(

@@ -24,7 +24,7 @@ def check(
 ) -> None:
     """Show each node's shape, rate, look-ahead and cost, and prove that streamed equals offline."""
     from audiograph.graph.duration import show_seconds
-    from audiograph.runtime.accounting import accounts
+    from audiograph.runtime.accounting import accounts, usage_on
     from audiograph.runtime.graph import load
 
     try:
@@ -33,7 +33,8 @@ def check(
         log.info("The inherited weights do not fit this variant, so it is checked with random ones.")
         graph = load(pipeline, settings(set), device=device, weights=False)
     samples = _proof_audio(graph, input)
-    found = accounts(graph)
+    usage = usage_on(graph, samples)
+    found = accounts(graph, usage)
     rows = [
         (
             a.name,
@@ -52,6 +53,13 @@ def check(
     print_table(header, rows, right=range(3, 8))
     print(f"\nparameters: {sum(a.parameters for a in found):,}{' (untrained)' if graph.untrained else ''}")
     print(f"multiply-adds: {sum(a.multiply_adds for a in found) / 1e6:.1f} M for each second of audio")
+    means = usage.means()
+    if "mean_context" in means:
+        print(
+            f"mean context: {show_seconds(round(means['mean_context'], 3))} of {show_seconds(means['longest_context'])}"
+        )
+    if "frames_kept" in means:
+        print(f"frames kept: {means['frames_kept']:.0%}; the multiply-adds behind the gate fall to that share")
     _check_live(graph, samples)
 
 
@@ -62,7 +70,7 @@ def _proof_audio(graph: "Graph", input: str | None) -> "Samples":
     if input is None:
         return probe_audio(5 * graph.sample_rate)
     size = _PROOF_SECONDS * graph.sample_rate
-    piece = next(pieces(next(recordings(graph.pipeline, [input])), size))
+    piece = next(pieces(recordings(graph.pipeline, [input], {})[0], size))
     if piece.error is not None:
         raise piece.error
     return piece.samples[:size]

@@ -1,22 +1,15 @@
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
-from audiograph.cli.console import progress_bars
-from audiograph.cli.options import (
-    Device,
-    FoldName,
-    LabelColumn,
-    Overwrite,
-    PipelineName,
-    Settings,
-    fold_of,
-    listed,
-    settings,
-)
+from audiograph.cli import options
+from audiograph.cli.console import print_table, progress_bars
+from audiograph.cli.options import Dataset, Device, FoldName, LabelColumn, Labels, PipelineName, Ray, Settings
+from audiograph.errors import AudiographError
 
-Dataset = Annotated[Path, typer.Argument(metavar="DATASET", help="A folder of labelled audio, or a label table.")]
+Snrs = Annotated[str | None, typer.Option("--snr", metavar="DB,DB", help="Also score in noise at these ratios.")]
 
 
 def train(
@@ -25,11 +18,13 @@ def train(
     out: Annotated[Path, typer.Option(help="The model folder to write.")],
     fold: FoldName = None,
     init: Annotated[str | None, typer.Option(metavar="MODEL", help="Start from this model's weights.")] = None,
-    labels: Annotated[str | None, typer.Option(metavar="A,B", help="Train on only these labels.")] = None,
+    labels: Labels = None,
     label_column: LabelColumn = None,
-    overwrite: Overwrite = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the model in --out.")] = False,
     set: Settings = None,
     device: Device = "cpu",
+    plugin: options.Plugins = None,
+    download: options.Download = False,
 ) -> None:
     """Train a pipeline into a model folder. The same command resumes a run that was stopped."""
     from audiograph.training.train import train
@@ -39,10 +34,10 @@ def train(
             pipeline,
             dataset,
             out,
-            settings(set),
-            fold=fold_of(fold),
+            options.settings(set),
+            fold=options.fold_of(fold),
             init=init,
-            labels=listed(labels),
+            labels=options.listed(labels),
             label_column=label_column,
             overwrite=overwrite,
             device=device,
@@ -51,5 +46,99 @@ def train(
     print(out)
 
 
-def evaluate():
-    pass
+def evaluate(
+    model: options.ModelName,
+    dataset: Dataset,
+    fold: Annotated[str | None, typer.Option(metavar="K", help="The fold to score, or `none` for all.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    snr: Snrs = None,
+    noise: Annotated[Literal["white", "pink", "brown"], typer.Option(help="The noise's colour.")] = "pink",
+    alias: Annotated[
+        list[str] | None, typer.Option(metavar="THEIRS=OURS", help="A dataset's name for a label.")
+    ] = None,
+    label_column: LabelColumn = None,
+    set: Settings = None,
+    device: Device = "cpu",
+    plugin: options.Plugins = None,
+    download: options.Download = False,
+) -> None:
+    """Score a model on recordings that it was not trained on."""
+    from audiograph.runtime.graph import load
+    from audiograph.training.evaluate import evaluate
+
+    graph = load(model, options.settings(set), device=device)
+    with progress_bars() as progress:
+        metrics = evaluate(
+            graph,
+            dataset,
+            fold=options.fold_of(fold),
+            snrs=options.numbers(snr, float, "--snr"),
+            noise=noise,
+            aliases=dict(map(options.pair, alias or [])),
+            label_column=label_column,
+            progress=progress,
+        ).metrics
+    if as_json:
+        print(json.dumps(metrics))
+        return
+    labels, confusion = metrics.pop("labels"), metrics.pop("confusion", None)
+    print_table(("metric", "value"), _flat(metrics), right=[1])
+    if confusion and len(labels) <= 30:
+        rows = (
+            [f"{n} {label}", *(count or "" for count in own)]
+            for n, (label, own) in enumerate(zip(labels, confusion, strict=True))
+        )
+        print()
+        print_table(["truth \\ answer", *map(str, range(len(labels)))], rows, right=range(1, len(labels) + 1))
+
+
+def _flat(metrics: dict[str, Any], before: str = "") -> list[tuple[str, str]]:
+    rows = []
+    for key, value in metrics.items():
+        name = f"{before}{key}"
+        rows += (
+            _flat(value, f"{name} ")
+            if isinstance(value, dict)
+            else [(name, f"{value:,}" if isinstance(value, int) else f"{value:.4f}")]
+        )
+    return rows
+
+
+def compare(
+    names: Annotated[list[str], typer.Argument(metavar="PIPELINE... DATASET", help="Pipelines, and then the dataset.")],
+    out: Annotated[Path, typer.Option(help="The folder for the models, runs.csv and report.html.")],
+    vary: Annotated[list[str] | None, typer.Option(metavar="NODE.OPTION=A,B", help="Several multiply.")] = None,
+    folds: Annotated[str | None, typer.Option(metavar="1,2", help="By default, all.")] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Runs for each fold.")] = 1,
+    snr: Snrs = "20,10,0",
+    labels: Labels = None,
+    label_column: LabelColumn = None,
+    ray: Ray = None,
+    set: Settings = None,
+    device: Device = "cpu",
+    plugin: options.Plugins = None,
+    download: options.Download = False,
+) -> None:
+    """Train and score variants on the same folds and seeds. The same command resumes."""
+    from audiograph.training.compare import compare
+
+    if len(names) < 2:
+        raise AudiographError("Name one pipeline or more, and then the dataset.")
+    with progress_bars() as progress:
+        comparison = compare(
+            names[:-1],
+            names[-1],
+            out,
+            options.settings(set),
+            vary={key: options.parsed(f"[{values}]", f"--vary {key}") for key, values in map(options.pair, vary or [])},
+            folds=options.numbers(folds, int, "--folds"),
+            seeds=seeds,
+            snrs=options.numbers(None if snr == "none" else snr, float, "--snr"),
+            labels=options.listed(labels),
+            label_column=label_column,
+            device=device,
+            ray=ray,
+            progress=progress,
+        )
+    print_table(*comparison.table)
+    print(f"\n{out / 'report.html'}")

@@ -1,6 +1,9 @@
 """Arguments that several commands share."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -9,26 +12,61 @@ from audiograph.errors import AudiographError
 if TYPE_CHECKING:
     from audiograph.data.splits import Fold
 
+N = TypeVar("N", int, float)
+
+
+def _register(files: list[Path] | None) -> None:
+    for file in files or []:
+        from audiograph.registry import register
+
+        register(file)
+
+
+def _allow_downloads(allowed: bool) -> None:
+    if allowed:
+        from audiograph.consent import allow_downloads
+
+        allow_downloads()
+
+
 PipelineName = Annotated[str, typer.Argument(metavar="PIPELINE", help="A name, a YAML file or a model folder.")]
+ModelName = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A model's name or folder, or a file that extends one.")
+]
+Dataset = Annotated[Path, typer.Argument(metavar="DATASET", help="A folder of labelled audio, or a label table.")]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="NODE.OPTION=VALUE", help="Change an option. May be repeated.")
 ]
 Device = Annotated[str, typer.Option(help="Where to compute: cpu, cuda or cuda:N.")]
 FoldName = Annotated[str | None, typer.Option(metavar="K", help="The fold to hold out, or `none`.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already in --out.")]
+Labels = Annotated[str | None, typer.Option(metavar="A,B", help="Use only these labels.")]
 LabelColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The table column that holds the labels.")]
+Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, which shares the files.")]
+# These two take effect while the command line is parsed.
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option("--plugin", metavar="FILE.py", callback=_register, help="Load the nodes in this file."),
+]
+Download = Annotated[
+    bool, typer.Option("--download", callback=_allow_downloads, help="Let `pretrained` nodes download their models.")
+]
+
+
+def pair(text: str) -> tuple[str, str]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not key or not equals or not value:
+        raise AudiographError(f"`{text}` is not of the form name=value.")
+    return key, value
+
+
+def parsed(value: str, place: str) -> Any:
+    from audiograph.pipeline.document import parse
+
+    return parse(value, place)[0]
 
 
 def settings(texts: list[str] | None) -> dict[str, Any]:
-    from audiograph.pipeline.document import parse
-
-    changes = {}
-    for text in texts or []:
-        key, equals, value = text.partition("=")
-        if not equals or not value.strip():
-            raise AudiographError(f"`{text}` is not of the form node.option=value.")
-        changes[key.strip()] = parse(value, f"--set {key}")[0]
-    return changes
+    return {key: parsed(value, f"--set {key}") for key, value in map(pair, texts or [])}
 
 
 def fold_of(text: str | None) -> "Fold":
@@ -42,4 +80,14 @@ def fold_of(text: str | None) -> "Fold":
 
 
 def listed(text: str | None) -> list[str]:
-    return [word.strip() for word in (text or "").split(",") if word.strip()]
+    return list(dict.fromkeys(word.strip() for word in (text or "").split(",") if word.strip()))
+
+
+def numbers(text: str | None, kind: Callable[[str], N], option: str) -> list[N]:
+    try:
+        found = [kind(word) for word in listed(text)]
+    except ValueError:
+        found = None
+    if found is None or not all(math.isfinite(number) for number in found):
+        raise AudiographError(f"{option} takes numbers with commas between them, not `{text}`.")
+    return found

@@ -1,27 +1,28 @@
 """The one audio reader: any file, in chunks, as mono float32 at the rate that a graph wants."""
 
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 import soundfile
-import soxr
 
+from audiograph.data.containers import Chunks, container_chunks
+from audiograph.data.mono import to_mono
+from audiograph.data.wav import Pipe, understates
 from audiograph.errors import InputError
 from audiograph.graph.ends import Samples
-from audiograph.graph.samples import silence_bad
 
 AUDIO_ENDINGS = frozenset(
     ".3gp .aac .aif .aifc .aiff .amr .au .avi .bwf .caf .flac .m4a .m4b .m4v .mka .mkv .mov .mp2 .mp3 .mp4 "
     ".oga .ogg .opus .rf64 .w64 .wav .wave .webm .wma .wv".split()
 )
-LOWEST_RATE, HIGHEST_RATE = 1000, 768_000
-MOST_CHANNELS = 64
+_WHOLE_WAV = {"ignore_length": "1"}
+_MPEG = re.compile(rb"\xff[\xe2\xe3\xf1-\xf3\xf9-\xfb]|G@")  # MP3, AAC and transport streams
 _CHUNK = 2**16
-
-Chunks = Iterator[tuple[Samples, int]]  # `[samples, channels]`, and their rate
 
 
 def read_audio(path: str | os.PathLike[str], sample_rate: int, channel: int | None = None) -> Samples:
@@ -39,32 +40,6 @@ def count_channels(path: str | os.PathLike[str]) -> int:
         return next((chunk.shape[1] for chunk, _ in chunks), 1)
 
 
-def to_mono(
-    chunks: Iterable[tuple[Samples, int]], sample_rate: int, channel: int | None, name: str
-) -> Iterator[Samples]:
-    """Mix or pick a channel, and resample. The result does not depend on how the audio was chunked."""
-    resampler, done = None, 0
-    for chunk, rate in chunks:
-        channels = chunk.shape[1]
-        if not LOWEST_RATE <= rate <= HIGHEST_RATE or channels > MOST_CHANNELS:
-            limits = f"{LOWEST_RATE} to {HIGHEST_RATE} Hz and {MOST_CHANNELS} channels"
-            raise InputError(f"{name}: {rate} Hz and {channels} channels is past the limits of {limits}.")
-        if channel is not None and channel > channels:
-            raise InputError(f"{name}: there is no channel {channel}; it has {channels}.")
-        if channel is not None or channels == 1:
-            mono = np.ascontiguousarray(chunk[:, (channel or 1) - 1])
-        else:
-            with np.errstate(invalid="ignore", over="ignore"):  # `silence_bad` reports these
-                mono = np.einsum("sc->s", chunk) / channels
-        mono = silence_bad(mono, rate, done, name)
-        done += len(mono)
-        if rate != sample_rate and resampler is None:
-            resampler = soxr.ResampleStream(rate, sample_rate, 1)
-        yield mono if resampler is None else resampler.resample_chunk(mono)
-    if resampler is not None:
-        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
-
-
 def find_audio(folder: Path) -> list[Path]:
     """The audio files below a folder, in order, without what operating systems leave there."""
     found = []
@@ -78,40 +53,56 @@ def is_litter(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "$RECYCLE.BIN", "@eaDir", "Thumbs.db", "desktop.ini")
 
 
+def decode_pipe(pipe: BinaryIO, name: str) -> Chunks:
+    """Audio that cannot be sought in, passed on as it arrives."""
+    reader = Pipe(pipe)
+    if reader.head[:4] in (b"RIFF", b"RF64"):
+        return _decode_container(reader, name, _WHOLE_WAV | {"probesize": "32", "max_size": "1024"}, "wav")
+    if reader.head[:3] not in (b"Ogg", b"fLa", b"ID3", b"FOR", b"\x1aE\xdf", b".sn", b"caf") and not _MPEG.match(
+        reader.head
+    ):
+        raise InputError(f"{name}: it has no audio header. For raw PCM, give --rate, and --channels or --encoding.")
+    return _decode_container(reader, name, {"analyzeduration": "100000"})
+
+
 def _decode(path: Path) -> Chunks:
     """libsndfile starts faster; FFmpeg reads the containers that it refuses."""
     try:
-        with path.open("rb") as file:
+        with path.open("rb", buffering=0) as file:
+            if not file.seekable():
+                yield from decode_pipe(file, str(path))
+                return
+            whole = understates(file, os.fstat(file.fileno()).st_size)
+            file.seek(0)
             try:
-                sound = soundfile.SoundFile(os.dup(file.fileno()))
+                sound = None if whole else soundfile.SoundFile(os.dup(file.fileno()))
             except soundfile.LibsndfileError:
                 sound = None
-            if sound is None or not 0 < sound.frames < 2**62:
+            # libsndfile stops an MP3 without a length tag at its guess of the length.
+            if sound is None or not 0 < sound.frames < 2**62 or sound.format == "MP3":
                 file.seek(0)
-                yield from _decode_container(file, path)
+                yield from _decode_container(file, str(path), _WHOLE_WAV if whole else {})
                 return
             with sound:
-                while len(chunk := sound.read(_CHUNK, dtype="float32", always_2d=True)):
-                    yield chunk, sound.samplerate
+                kind, scale = (
+                    ("int16", 2**-15) if sound.subtype == "PCM_16" else ("float32", 1)
+                )  # numpy converts faster
+                while len(chunk := sound.read(_CHUNK, dtype=kind, always_2d=True)):
+                    yield chunk if scale == 1 else np.multiply(chunk, scale, dtype=np.float32), sound.samplerate
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from error
     except soundfile.LibsndfileError as error:
         raise InputError(f"{path}: the audio is damaged ({error.error_string})") from error
 
 
-def _decode_container(file: object, path: Path) -> Chunks:
+def _decode_container(file: Any, name: str, options: dict[str, str], format: str | None = None) -> Chunks:
     import av
 
     try:
         # A playlist could name other files and URLs. With no protocol allowed, FFmpeg opens none.
-        with av.open(file, "r", options={"protocol_whitelist": "none"}, metadata_errors="ignore") as container:
-            if not container.streams.audio:
-                raise InputError(f"{path}: it has no sound.")
-            to_float = av.AudioResampler(format="flt", frame_size=_CHUNK // 4)
-            for packet in container.demux(container.streams.audio[0]):
-                for frame in [*packet.decode(), *([None] if packet.size == 0 else [])]:
-                    for chunk in to_float.resample(frame):
-                        yield np.asarray(chunk.to_ndarray(), np.float32).reshape(chunk.samples, -1), chunk.sample_rate
+        options = options | {"protocol_whitelist": "none"}
+        with av.open(file, "r", format, options, metadata_errors="ignore") as container:
+            yield from container_chunks(container, name, live=not hasattr(file, "seek"))
     except (av.FFmpegError, ValueError) as error:
         reason = getattr(error, "strerror", error)
-        raise InputError(f"{path}: it is no audio file, or it is damaged ({reason}).") from error
+        raise InputError(f"{name}: it is no audio file, or it is damaged ({reason}).") from error

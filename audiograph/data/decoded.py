@@ -18,9 +18,12 @@ log = logging.getLogger(__name__)
 
 
 def fingerprint(path: Path) -> str:
-    """Names a recording by its bytes, wherever it has been moved."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    """Names a recording by its bytes, wherever it has been moved. Decoding reports one that cannot be read."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError:
+        return ""
 
 
 def decode(

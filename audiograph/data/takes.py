@@ -49,9 +49,14 @@ class Take:
 
 
 def audio_take(clip: Clip, audio: Samples, sample_rate: int) -> Take:
-    """A cell's level is its standard deviation, which a constant offset does not raise."""
     cell = sample_rate // CELLS_A_SECOND
+    return Take(clip, audio, cell_levels(audio, cell), sample_rate / cell)
+
+
+def cell_levels(audio: Samples, cell: int) -> Samples:
+    """A cell's level is its standard deviation, which a constant offset does not raise."""
     whole, step = len(audio) // cell * cell, 4096 * cell
-    parts = [audio[start : min(start + step, whole)].reshape(-1, cell).std(1) for start in range(0, whole, step)]
-    levels = np.concatenate([*parts, [audio[whole:].std()] if whole < len(audio) else []], dtype=np.float32)
-    return Take(clip, audio, levels, sample_rate / cell)
+    parts = [audio[start : min(start + step, whole)].reshape(-1, cell) for start in range(0, whole, step)]
+    parts += [audio[None, whole:]] if whole < len(audio) else []
+    centred = (part - np.einsum("cs->c", part)[:, None] / part.shape[1] for part in parts)
+    return np.sqrt(np.concatenate([[], *(np.einsum("cs,cs->c", c, c) / c.shape[1] for c in centred)], dtype=np.float32))

@@ -1,12 +1,18 @@
 """The nodes outside the tensor graph: sources before it, decoders and sinks after it."""
 
+import itertools
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, Literal, Protocol
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from audiograph.files import whole_file
 from audiograph.graph.options import NoOptions
 from audiograph.graph.results import Event, Outputs
 from audiograph.graph.spec import Spec
@@ -14,18 +20,30 @@ from audiograph.graph.spec import Spec
 Samples = NDArray[np.float32]
 
 
-@attrs.frozen
+@attrs.define(eq=False)
 class Recording:
     """`read()` yields mono audio at the source's rate, in chunks of any size. It may raise `InputError`."""
 
     name: str
     read: Callable[[], Iterator[Samples]]
+    live: bool = False  # True if the audio arrives as it is recorded
+    start: datetime | None = None  # the time of the first sample, if known; `read` may set it
+    path: Path | None = None
+
+
+def short_path(recording: Recording) -> list[str]:
+    """The folders and the stem of a recording's name, for naming what is made from it."""
+    name, mark, channel = recording.name.rpartition("#") if recording.name[-3:].count("#") else (recording.name, "", "")
+    path = Path(name)
+    folders = path.parent.parts[-2:] if path.is_absolute() else path.parent.parts
+    return [*(part for part in folders if part not in ("..", path.anchor)), path.stem + mark + channel]
 
 
 class Source:
     """Gives audio. Its `Config` has a `sample_rate`."""
 
     Config: ClassVar[type]
+    rank: ClassVar[int] = 50  # of the sources that accept an input, the lowest reads it
 
     def __init__(self, config: Any) -> None:
         self.config = config
@@ -61,23 +79,35 @@ class Decoder:
         raise NotImplementedError
 
 
+@attrs.frozen
+class Target:
+    """Where the user's command lets a sink write. A pipeline file cannot name a path."""
+
+    file: BinaryIO
+    folder: Path | None  # in place of `file`, for a sink that has "" among its endings
+    live: bool
+    recordings: int
+
+
 class Sink:
-    """Writes results to the stream that the user's command chose. A pipeline file cannot name a path."""
+    """Writes results to its target."""
 
     Config: ClassVar[type] = NoOptions
     endings: ClassVar[tuple[str, ...]] = ()  # the endings of `--out` that pick this sink
     reads: ClassVar[Literal["events", "frames", "all"]] = "events"
     binary: ClassVar[bool] = False  # True if it needs `--out`
+    appends: ClassVar[bool] = False  # True if live results are added to the file as they come
+    interleaves: ClassVar[bool] = False  # True if it can take several recordings' results in any order
 
-    def __init__(self, config: Any, sources: Mapping[str, Spec], file: BinaryIO, live: bool) -> None:
-        self.config, self.sources, self.file, self.live = config, sources, file, live
+    def __init__(self, config: Any, sources: Mapping[str, Spec], target: Target) -> None:
+        self.config, self.sources, self.target, self.file = config, sources, target, target.file
 
-    def write(self, recording: str, outputs: Outputs) -> None:
+    def write(self, recording: Recording, outputs: Outputs) -> None:
         """Take the next results of `sources`, each a batch of one."""
         raise NotImplementedError
 
-    def end(self, recording: str) -> None:
-        """Called after a recording's last results, also when it failed midway."""
+    def end(self, recording: Recording, seconds: float) -> None:
+        """Called with a recording's length after its last results, also when it failed midway."""
 
     def close(self) -> None:
         """Called after the last recording."""
@@ -85,3 +115,12 @@ class Sink:
     def print(self, line: str) -> None:
         # File names that are no valid UTF-8 keep their bytes.
         self.file.write(f"{line}\n".encode(errors="surrogateescape"))
+
+    def create(self, *names: str, ending: str) -> AbstractContextManager[BinaryIO]:
+        """A new file in the target's folder. Whatever `names` hold, it stays inside, and replaces nothing."""
+        assert self.target.folder is not None
+        safe = [re.sub(r'[\x00-\x1f/\\:*?"<>|]|^\.', "_", name)[-60:] or "_" for name in names]
+        folder = self.target.folder.joinpath(*safe[:-1])
+        folder.mkdir(parents=True, exist_ok=True)
+        paths = (folder / f"{safe[-1]}{f' ({n})' * (n > 1)}{ending}" for n in itertools.count(1))
+        return whole_file(next(path for path in paths if not path.exists()))

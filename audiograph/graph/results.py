@@ -69,3 +69,13 @@ class LearnedFilters:
 
 
 Outputs = dict[str, Any]  # by node name: `Events` from a decoder, `Frames` from all others
+
+
+def one_row(outputs: Outputs, row: int) -> Outputs:
+    """A batch of one."""
+    return {
+        name: Events([(each.onsets[row], each[row])])
+        if isinstance(each, Events)
+        else Frames(each.values[row : row + 1, : each.counts[row]], each.spec, [each.counts[row]], [each.starts[row]])
+        for name, each in outputs.items()
+    }

@@ -19,12 +19,19 @@ from audiograph.pipeline.resolve import FORMAT, PIPELINE_FILE, resolve
 WEIGHTS_FILE = "weights.safetensors"
 
 
-def save_model(pipeline: Pipeline, folder: Path, trained: Mapping[str, Any], heard: Collection[str]) -> None:
+def save_model(
+    pipeline: Pipeline,
+    folder: Path,
+    trained: Mapping[str, Any],
+    heard: Collection[str],
+    only: Collection[str] | None = None,
+) -> None:
     """`trained` is a note for people; `heard` holds the fingerprints of the recordings that were trained on."""
     folder.mkdir(parents=True, exist_ok=True)
     weights = {
         f"{name}.{key}": value.cpu().clone(memory_format=torch.contiguous_format)
         for name in pipeline.named(Node)
+        if only is None or name in only
         for key, value in pipeline.parts[name].instance.state_dict().items()
     }
     yaml = YAML(typ="safe", pure=True)

@@ -3,15 +3,21 @@
 import time
 from collections import Counter
 from fractions import Fraction
+from typing import Any
 
 import attrs
 import numpy as np
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
+from audiograph.graph.block import Wired
 from audiograph.graph.duration import Duration, show_seconds
 from audiograph.graph.ends import Samples
+from audiograph.graph.gate import Gate, Gated
 from audiograph.graph.node import Inputs, Node
+from audiograph.graph.plan import Plan
+from audiograph.graph.results import Outputs
 from audiograph.graph.span import Span
 from audiograph.graph.spec import Spec
 from audiograph.runtime.graph import Graph
@@ -29,19 +35,80 @@ class Account:
     durations: dict[str, str] = attrs.Factory(dict)  # each option's value in force
 
 
-def accounts(graph: Graph) -> list[Account]:
+class Usage:
+    """What a graph's selectors chose and its gates kept. Run it with `outputs`, and `add` the results."""
+
+    def __init__(self, graph: Graph) -> None:
+        gates = [stage for stage in graph.stages if isinstance(stage.node, Gate)]
+        gated = [stage.node for stage in graph.route().plan.stages if isinstance(stage.node, Gated)]
+        blocks = {node.inner.source: node.inner.block for node in gated}
+        self._blocks = {stage.inputs[1]: blocks[stage.name] for stage in gates if stage.name in blocks}
+        self._choices = {name: graph.nodes[name].output for name in graph.selectors}
+        self.outputs = [*self._choices, *self._blocks]
+        self._sums: dict[str, Any] = dict.fromkeys(self.outputs, 0.0)
+        self._counts = dict.fromkeys(self.outputs, 0)
+
+    def add(self, results: Outputs) -> None:
+        for name in self.outputs:
+            values, counts, block = results[name].values.cpu(), results[name].counts, self._blocks.get(name, 1)
+            if name in self._blocks:
+                values = (
+                    torch.nn.functional.max_pool1d(values.transpose(1, 2), block, ceil_mode=True).transpose(1, 2) > 0
+                )
+            self._sums[name] = self._sums[name] + values.sum((0, 1)).numpy()
+            self._counts[name] += sum(-(-count // block) for count in counts)
+
+    def shares(self, name: str) -> Any:
+        """How often each feature was on."""
+        return self._sums[name] / max(1, self._counts[name])
+
+    def means(self) -> dict[str, float]:
+        """`mean_context` in seconds, and the share of `frames_kept`, where they apply."""
+        means: dict[str, float] = {}
+        for name, spec in self._choices.items():
+            seconds = np.array([float(each.amount / spec.sample_rate) for each in spec.choices])
+            means |= {"mean_context": float(self.shares(name) @ seconds), "longest_context": float(seconds.max())}
+        if self._blocks:
+            means["frames_kept"] = float(np.mean([self.shares(name) for name in self._blocks]))
+        return means
+
+
+@torch.no_grad()
+def usage_on(graph: Graph, samples: Samples) -> Usage:
+    usage = Usage(graph)
+    if usage.outputs:
+        usage.add(graph(samples[None], outputs=usage.outputs))
+    return usage
+
+
+def _multiply_adds(graph: Graph, plan: Plan, stage: Wired, usage: Usage) -> float:
+    """For a second of audio. A node that a selector steers counts each length as often as it was chosen."""
+    specs, takes = [plan.edges[name].spec for name in stage.inputs], stage.node.timing.takes
+    if stage.node.whole_clip:
+        takes *= max(1, int(5 * specs[0].rate / takes))
+    selector = next(
+        (name.partition(".")[0] for name, spec in zip(stage.inputs, specs, strict=True) if spec.choices), None
+    )
+    shares = usage.shares(selector) if selector in usage.outputs and stage.node.per_decision else [1.0]
+    total = 0.0
+    for choice, share in enumerate(shares):
+        ports = tuple(torch.zeros(1, takes, *spec.shape, device=graph.device) for spec in specs)
+        for port, spec in zip(ports, specs, strict=True):
+            port[..., choice] = bool(spec.choices)
+        state = tuple(part.to(graph.device) for part in stage.node.initial_state(1))
+        with FlopCounterMode(display=False) as counter, torch.no_grad(), sdpa_kernel(SDPBackend.MATH):
+            stage.node.step(Inputs(ports, Span(0, None, takes, takes, 1, graph.device)), state)
+        total += float(share) * counter.get_total_flops() / 2 * specs[0].rate / takes
+    return total
+
+
+def accounts(graph: Graph, usage: Usage) -> list[Account]:
+    """Multiply-adds are those of a gate that keeps everything."""
     pipeline = graph.pipeline
-    plan = graph.route([pipeline.source, *pipeline.named(Node)]).plan
+    plan = graph.route([pipeline.source, *pipeline.named(Node)], gated=False).plan
     work: Counter[str] = Counter()
     for stage in plan.stages:
-        specs, takes = [plan.edges[name].spec for name in stage.inputs], stage.node.timing.takes
-        if stage.node.whole_clip:
-            takes *= max(1, int(5 * specs[0].rate / takes))
-        ports = tuple(torch.zeros(1, takes, *spec.shape, device=graph.device) for spec in specs)
-        state = tuple(part.to(graph.device) for part in stage.node.initial_state(1))
-        with FlopCounterMode(display=False) as counter, torch.no_grad():
-            stage.node.step(Inputs(ports, Span(0, None, takes, takes, 1, graph.device)), state)
-        work[stage.name.partition(".")[0]] += int(counter.get_total_flops() / 2 * specs[0].rate / takes)
+        work[stage.name.partition(".")[0]] += int(_multiply_adds(graph, plan, stage, usage))
     found = []
     for name, part in pipeline.parts.items():
         account = Account(name, part.type, part.inputs)

@@ -2,7 +2,8 @@
 
 import queue
 import threading
-from collections.abc import Generator, Iterable, Iterator, Sequence
+import time
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import attrs
@@ -11,6 +12,7 @@ import numpy as np
 from audiograph.errors import AudiographError, InputError
 from audiograph.graph.ends import Recording, Samples, Source
 from audiograph.pipeline.build import Pipeline
+from audiograph.pipeline.convert import structure
 
 T = TypeVar("T")
 
@@ -23,25 +25,42 @@ class Piece:
     error: InputError | None = None  # why the recording ends here
 
 
-def recordings(pipeline: Pipeline, inputs: Sequence[str]) -> Iterator[Recording]:
-    """Inputs replace the declared source by one that reads them, which keeps the options that it accepts."""
+def recordings(pipeline: Pipeline, inputs: Sequence[str], given: Mapping[str, Any]) -> list[Recording]:
+    """Inputs replace the declared source by one that reads them, which keeps the options that it accepts.
+
+    `given` holds further options, from the user's command.
+    """
     declared = pipeline.parts[pipeline.source].instance
-    if not inputs:
-        return declared.recordings([])
     offers = (offer.value for offers in pipeline.registry.offers("node").values() for offer in offers)
-    kinds = [type(declared), *(kind for kind in offers if issubclass(kind, Source))]
-    names: dict[Any, list[str]] = {}
+    kinds = sorted({kind: None for kind in (type(declared), *offers) if issubclass(kind, Source)}, key=lambda k: k.rank)
+    names: dict[Any, list[str]] = {} if inputs else {type(declared): []}
     for name in inputs:
         kind = next((kind for kind in kinds if kind.accepts(name)), None)
         if kind is None:
             raise AudiographError("No installed source reads that kind of input. `audiograph nodes` lists them.")
         names.setdefault(kind, []).append(name)
-    options = attrs.asdict(declared.config, recurse=False)
-    sources = {
-        kind: kind(kind.Config(**{k: v for k, v in options.items() if k in attrs.fields_dict(kind.Config)}))
-        for kind in names
-    }
-    return (recording for kind, source in sources.items() for recording in source.recordings(names[kind]))
+    for option in given:
+        if not any(option in attrs.fields_dict(kind.Config) for kind in names):
+            raise AudiographError(f"The option `{option}` does not apply to this input.")
+    options, found = attrs.asdict(declared.config, recurse=False) | dict(given), []
+    for kind, own in names.items():
+        config = structure(kind.Config, {k: v for k, v in options.items() if k in attrs.fields_dict(kind.Config)})
+        found += kind(config).recordings(own)
+    return found
+
+
+def paced(recording: Recording, sample_rate: int, size: int) -> Recording:
+    """The recording as a live one, in chunks of `size` that arrive when they would have been recorded."""
+
+    def read() -> Iterator[Samples]:
+        began, done = time.monotonic(), 0
+        for chunk in recording.read():
+            for start in range(0, len(chunk), size):
+                done += len(part := chunk[start : start + size])
+                time.sleep(max(0, began + done / sample_rate - time.monotonic()))
+                yield part
+
+    return recording if recording.live else attrs.evolve(recording, read=read, live=True)
 
 
 def pieces(recording: Recording, size: int) -> Iterator[Piece]:

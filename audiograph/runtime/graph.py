@@ -44,6 +44,7 @@ class Graph(nn.Module):
             self.nodes.add_module(each.name, each.node)
         self.stages = list(flatten(wired))
         self.source = pipeline.source
+        self.frozen: tuple[str, ...] = ()  # nodes that training leaves as they are
         # Tells the device even of a graph that has no weights.
         self.register_buffer("_anchor", torch.zeros(0), persistent=False)
         self._routes: dict[tuple[tuple[str, ...], bool], Route] = {}

@@ -1,16 +1,17 @@
 """Choosing the sinks of a run, and where they write."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import attrs
 
 from audiograph.errors import AudiographError, suggest
-from audiograph.files import whole_file
-from audiograph.graph.ends import Decoder, Sink
+from audiograph.files import whole_file, whole_folder
+from audiograph.graph.ends import Decoder, Sink, Target
 from audiograph.pipeline.build import Pipeline
 
 
@@ -18,10 +19,10 @@ from audiograph.pipeline.build import Pipeline
 class Outlet:
     kind: Any
     config: Any
-    inputs: tuple[str, ...]
+    sources: tuple[str, ...]
 
 
-def choose_outlets(pipeline: Pipeline, out: Path | None, format: str | None) -> list[Outlet]:
+def choose_outlets(pipeline: Pipeline, out: Path | None, format: str | None, onsets: bool) -> list[Outlet]:
     """The declared sinks, unless `format` names one or the ending of `out` picks one."""
     declared = [Outlet(p.kind, p.config, p.inputs) for p in map(pipeline.parts.get, pipeline.named(Sink)) if p]
     offers = pipeline.registry.offers("node")
@@ -39,11 +40,20 @@ def choose_outlets(pipeline: Pipeline, out: Path | None, format: str | None) -> 
     for outlet in outlets:
         if out is None and outlet.kind.binary:
             raise AudiographError(f"This sink writes a file. Name it with `--out NAME{outlet.kind.endings[0]}`.")
-    return outlets
+        if onsets and not hasattr(outlet.config, "onsets"):
+            raise AudiographError("--onsets needs the terminal table or a .jsonl file.")
+    return (
+        [attrs.evolve(each, config=attrs.evolve(each.config, onsets=True)) for each in outlets] if onsets else outlets
+    )
 
 
 def _by_ending(pipeline: Pipeline, declared: list[Outlet], sinks: dict[str, Any], out: Path) -> Outlet:
-    ending = out.suffix.lower()
+    ending = "" if out.is_dir() else out.suffix.lower()
+    if not ending:
+        folders = "|".join(name for name, kind in sinks.items() if "" in kind.endings)
+        raise AudiographError(
+            f"{out}: give an ending such as .jsonl or .csv, or fill a folder with --format {folders}."
+        )
     for outlet in declared:
         if ending in outlet.kind.endings:
             return outlet
@@ -78,19 +88,41 @@ def _inputs(pipeline: Pipeline, reads: str) -> tuple[str, ...]:
 
 
 @contextmanager
-def open_sinks(pipeline: Pipeline, outlets: list[Outlet], out: Path | None, live: bool) -> Iterator[list[Sink]]:
+def open_sinks(
+    pipeline: Pipeline, outlets: list[Outlet], out: Path | None, live: bool, count: int
+) -> Iterator[list[Sink]]:
+    """`count` is the number of recordings."""
     with ExitStack() as stack:
-        file = sys.stdout.buffer
-        if out is not None:
+        target, kind = Target(sys.stdout.buffer, None, live, count), outlets[0].kind
+        if out is not None and "" in kind.endings and (out.is_dir() or not out.suffix):
+            if live:
+                out.mkdir(parents=True, exist_ok=True)
+            target = attrs.evolve(target, folder=out if live else stack.enter_context(whole_folder(out)))
+        elif out is not None:
             if out.is_dir():
                 raise AudiographError(f"{out} is a folder. `--out` names a file.")
             out.parent.mkdir(parents=True, exist_ok=True)
-            file = stack.enter_context(whole_file(out))
+            # A log is added to line by line, and a pipe or a device cannot be replaced.
+            direct = (live and kind.appends) or (out.exists() and not out.is_file())
+            target = attrs.evolve(
+                target, file=stack.enter_context(_appending(out) if direct else whole_file(out.resolve()))
+            )
         sinks = []
         for outlet in outlets:
-            sources = {name: pipeline.parts[name].instance.output for name in outlet.inputs}
-            sinks.append(outlet.kind(outlet.config, sources, file, live))
+            sources = {name: pipeline.parts[name].instance.output for name in outlet.sources}
+            sinks.append(outlet.kind(outlet.config, sources, target))
         yield sinks
         for sink in sinks:
             sink.close()
-        file.flush()
+        target.file.flush()
+
+
+def _appending(log: Path) -> BinaryIO:
+    cut = False
+    if log.is_file() and log.stat().st_size:
+        with log.open("rb") as file:
+            file.seek(-1, os.SEEK_END)
+            cut = file.read() != b"\n"
+    opened = log.open("ab")
+    opened.write(b"\n" * cut)  # a line that a crash cut short must not spoil the next
+    return opened

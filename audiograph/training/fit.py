@@ -128,7 +128,7 @@ class Fit:
 
     def _train_mode(self, stage: Stage) -> None:
         self.graph.train()
-        for name in stage.settings.freeze:
+        for name in (*stage.settings.freeze, *self.graph.frozen):
             self._module(name, "freeze").eval()
 
     def _optimiser(self, stage: Stage) -> torch.optim.Optimizer:
@@ -136,7 +136,7 @@ class Fit:
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for name, weight in self.weights.items():
             around = [".".join(name.split(".")[:n]) for n in range(name.count("."), 0, -1)]
-            weight.requires_grad_(not set(around) & set(settings.freeze))
+            weight.requires_grad_(not set(around) & {*settings.freeze, *self.graph.frozen})
             weight.grad = None
             rate = next((settings.node_lr[part] for part in around if part in settings.node_lr), settings.lr)
             if weight.requires_grad:

@@ -1,18 +1,20 @@
-"""What a graph is trained on."""
+"""What a graph is trained or scored on: a dataset's audio, or the frames of a feature store."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from audiograph.data.audio import find_audio
 from audiograph.data.dataset import Clip
 from audiograph.data.decoded import decode, fingerprint
+from audiograph.data.store import FeatureStore, is_store
 from audiograph.data.takes import CELLS_A_SECOND, Take, audio_take
-from audiograph.runtime.graph import Graph
+from audiograph.errors import AudiographError
+from audiograph.graph.node import Node
+from audiograph.graph.plan import needed_stages
+from audiograph.pipeline.model import first_change
+from audiograph.runtime.graph import Graph, load
 from audiograph.training.crops import Crops
 from audiograph.training.progress import Progress
-
-log = logging.getLogger(__name__)
 
 
 class Material:
@@ -21,24 +23,20 @@ class Material:
     def __init__(self, graph: Graph, progress: Progress) -> None:
         self.graph, self.progress = graph, progress
         self.settings = graph.pipeline.recipe.settings
-        self.spec = graph.route().plan.edges[graph.route().plan.source].spec
+        self.spec = graph.pipeline.parts[graph.source].instance.output
         self.rate = self.spec.rate
         self.cell = max(1, int(self.rate / CELLS_A_SECOND))
 
-    @staticmethod
-    def open(dataset: Path, graph: Graph, progress: Progress) -> "Material":
-        return Material(graph, progress)
-
     def takes(self, clips: Sequence[Clip]) -> list[Take]:
         """Those that cannot be read are reported and left out."""
-        channel = getattr(self.graph.pipeline.parts[self.graph.pipeline.source].config, "channel", None)
-        decoded = decode(clips, self.graph.sample_rate, channel if isinstance(channel, int) else None, self.progress)
+        decoded = decode(clips, self.graph.sample_rate, channel_of(self.graph), self.progress)
         return [audio_take(clip, audio, self.graph.sample_rate) for clip, audio in decoded]
 
     def fingerprint(self, clip: Clip) -> str:
         return fingerprint(clip.path)
 
-    def background(self) -> list[Take]:
+    def prepare_training(self) -> list[Take]:
+        """Returns the recordings of background."""
         if self.settings.background is None:
             return []
         paths = find_audio(Path(self.settings.background))
@@ -51,3 +49,53 @@ class Material:
         settings, rate = self.settings, int(self.rate) if self.rate.denominator == 1 else self.rate
         crop, unmarked = self.spec.frames(settings.crop), settings.background is None
         return Crops(takes, self.graph.scores.labels, rate, self.cell, crop, settings.balance, unmarked)
+
+
+class StoredMaterial(Material):
+    """A store's frames, and the part of the graph after their node."""
+
+    def __init__(self, store: FeatureStore, graph: Graph, progress: Progress, fresh: bool) -> None:
+        pipeline, maker, node = graph.pipeline, load(store.model, registry=graph.pipeline.registry), store.node
+        change = first_change(pipeline, maker.pipeline, [node]) if node in pipeline.parts else (node, "type")
+        if change:
+            raise AudiographError(
+                f"{store.folder} is stale for this pipeline: `{change[0]}` had another `{change[1]}`. Extract it again."
+            )
+        upstream = {stage.name.partition(".")[0] for stage in needed_stages(graph.stages, [node])}
+        for name in upstream & {*maker.pipeline.named(Node)}:
+            ours, theirs = graph.nodes[name].state_dict(), maker.nodes[name].state_dict()
+            if fresh:
+                graph.nodes[name].load_state_dict(theirs)
+            elif any(not ours[key].cpu().equal(value) for key, value in theirs.items()):
+                raise AudiographError(f"{store.folder} was extracted with other weights in `{name}`. Extract it again.")
+        if any(pipeline.source in stage.inputs for stage in needed_stages(graph.stages, [graph.classifier], [node])):
+            raise AudiographError(f"The classifier needs more than the stored `{node}`. Extract a later node.")
+        store.require_current()
+        super().__init__(graph.starting_at(node), progress)
+        self.store, self.graph.frozen = store, tuple(upstream)
+
+    def takes(self, clips: Sequence[Clip]) -> list[Take]:
+        return [self.store.take(clip, self.cell) for clip in clips]
+
+    def fingerprint(self, clip: Clip) -> str:
+        return self.store.fingerprint(clip)
+
+    def prepare_training(self) -> list[Take]:
+        recipe = self.graph.pipeline.recipe
+        for option, used in (("augment", recipe.augmentations), ("background", recipe.settings.background)):
+            if used:
+                message = f"`{option}` needs audio, and a feature store has none. Add --set train.{option}=null."
+                raise self.graph.pipeline.places.error(("train", option), message)
+        return []
+
+
+def open_material(dataset: Path, graph: Graph, progress: Progress, fresh: bool = False) -> Material:
+    """A `fresh` graph takes the weights that a store was extracted with."""
+    if is_store(dataset):
+        return StoredMaterial(FeatureStore(dataset), graph, progress, fresh)
+    return Material(graph, progress)
+
+
+def channel_of(graph: Graph) -> int | None:
+    channel = getattr(graph.pipeline.parts[graph.pipeline.source].config, "channel", None)
+    return channel if isinstance(channel, int) else None

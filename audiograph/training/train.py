@@ -22,7 +22,7 @@ from audiograph.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 from audiograph.training.datasets import keep_labels, labels_of, read_dataset
 from audiograph.training.fit import Fit
 from audiograph.training.fresh import fresh_graph
-from audiograph.training.material import Material
+from audiograph.training.material import open_material
 from audiograph.training.progress import Progress, unwatched
 from audiograph.training.transfer import transfer
 from audiograph.training.validation import Validation
@@ -58,11 +58,13 @@ def train(
         heard = _start_from(init, graph) if init is not None else []
         training, validating = split_validation(rest, settings.validation)
         _require_labels(graph, training)
-        material = Material.open(Path(dataset), graph, progress)
+        _require_in_range(graph, training)
+        material = open_material(Path(dataset), graph, progress, fresh=True)
+        background = material.prepare_training()
         takes, validation = material.takes(training), Validation(material.graph, material.takes(validating))
         if not takes:
             raise AudiographError("None of the training audio could be read.")
-        takes += material.background()
+        takes += background
         heard += [material.fingerprint(take.clip) for take in (*takes, *validation.takes)]
         seconds = sum(len(take.values) for take in takes) / float(material.rate)
         steps = settings.steps or min(max(int(round(50 * math.sqrt(seconds), -2)), 300), 10_000)
@@ -95,6 +97,23 @@ def _require_labels(graph: Graph, clips: Sequence[Clip]) -> None:
         raise AudiographError("A softmax classifier needs two labels or more. For one, train `detect`.")
     if missing := sorted({*graph.scores.labels} - {*labels_of(clips)}):
         raise AudiographError(f"Nothing of `{missing[0]}` is left to train on. Add recordings, or use --fold none.")
+
+
+def _require_in_range(graph: Graph, clips: Sequence[Clip]) -> None:
+    """A selection that lies wholly above what the frontends hear would teach the model noise."""
+    pipeline, rate = graph.pipeline, graph.sample_rate
+    frontends = {name: part.config for name, part in pipeline.parts.items() if pipeline.source in part.inputs}
+    tops = {name: getattr(config, "f_max", None) for name, config in frontends.items()}
+    top = max(each or rate / 2 for each in tops.values())
+    marks = [(mark.low_hz or 0, clip.path) for clip in clips for mark in clip.marks or ()]
+    low, path = max(marks, default=(0, None))
+    if low >= top:
+        needed = next((each for each in (32000, 48000, 96000, 192_000, 384_000) if each >= 3 * low), 768_000)
+        fixes = [f"--set {pipeline.source}.sample_rate={needed}"] * (needed > rate)
+        fixes += [f"--set {name}.f_max=null" for name, each in tops.items() if each]
+        raise AudiographError(
+            f"{path}: a selection starts at {low:g} Hz, and the frontend hears up to {top:g} Hz. Add {' '.join(fixes)}."
+        )
 
 
 def _run_key(graph: Graph, clips: Sequence[Clip], heard: Sequence[str]) -> str:

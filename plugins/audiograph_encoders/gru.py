@@ -1,3 +1,5 @@
+from typing import Any
+
 import attrs
 import torch
 from torch import Tensor, nn
@@ -39,6 +41,6 @@ def _onnx_gru(frames: Tensor, memory: Tensor, weights: list[Tensor]) -> Tensor:
     (batch, count, _), width = frames.shape, memory.shape[1]
     ordered = [torch.cat([each[width : 2 * width], each[:width], each[2 * width :]])[None] for each in weights]
     inputs = [frames.transpose(0, 1), *ordered[:2], torch.cat(ordered[2:], 1), None, memory[None]]
-    options = {"hidden_size": width, "linear_before_reset": 1}
+    options: dict[str, Any] = {"hidden_size": width, "linear_before_reset": 1}
     output = torch.onnx.ops.symbolic("GRU", inputs, options, dtype=frames.dtype, shape=(count, 1, batch, width))
     return output[:, 0].transpose(0, 1)

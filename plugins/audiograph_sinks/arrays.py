@@ -2,7 +2,7 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Mapping
-from typing import IO, Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 
@@ -16,18 +16,18 @@ class Npz(ag.Sink):
     endings = (".npz",)
     binary = True
 
-    def __init__(self, config: Any, sources: Mapping[str, ag.Spec], file: BinaryIO, live: bool) -> None:
-        super().__init__(config, sources, file, live)
-        self._archive = zipfile.ZipFile(file, "w")
+    def __init__(self, config: Any, sources: Mapping[str, ag.Spec], target: ag.Target) -> None:
+        super().__init__(config, sources, target)
+        self._archive = zipfile.ZipFile(self.file, "w")
         # An array's header holds its length, so the frames wait on disk until that is known.
         self._waiting: dict[str, IO[bytes]] = {node: tempfile.TemporaryFile() for node in sources}  # noqa: SIM115
 
-    def write(self, recording: str, outputs: ag.Outputs) -> None:
+    def write(self, recording: ag.Recording, outputs: ag.Outputs) -> None:
         for node, frames in outputs.items():
-            self._waiting[node].write(frames.row(0).numpy().tobytes())
+            self._waiting[node].write(frames.row(0).cpu().numpy().tobytes())
 
-    def end(self, recording: str) -> None:
-        name = recording.encode(errors="backslashreplace").decode()
+    def end(self, recording: ag.Recording, seconds: float) -> None:
+        name = recording.name.encode(errors="backslashreplace").decode()
         for node, spec in self.sources.items():
             waiting = self._waiting[node]
             count = waiting.tell() // (4 * spec.features)

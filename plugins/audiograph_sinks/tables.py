@@ -1,37 +1,60 @@
 """Sinks that write a line for each event or frame."""
 
 import json
+from datetime import UTC, timedelta
+
+import attrs
 
 import audiograph as ag
 
 
-class EventLines(ag.Sink):
-    """Writes `header` once, and then each event's `line`."""
+def utc_time(recording: ag.Recording, event: ag.Event) -> str | None:
+    if recording.start is None:
+        return None
+    time = (recording.start + timedelta(seconds=event.onset)).astimezone(UTC)
+    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
-    header = ""
+
+@attrs.frozen
+class Announcing:
+    onsets: bool = ag.option(False, "Also write a line, without an offset, as each event starts.")
+
+
+class EventLines(ag.Sink):
+    """Writes `header()` once, and then each event's `line`."""
+
+    interleaves = True
     _started = False
 
-    def line(self, recording: str, event: ag.Event) -> str:
+    def header(self) -> str:
+        return ""
+
+    def line(self, recording: ag.Recording, event: ag.Event, ended: bool) -> str:
         raise NotImplementedError
 
-    def write(self, recording: str, outputs: ag.Outputs) -> None:
-        if self.header and not self._started:
-            self.print(self.header)
+    def write(self, recording: ag.Recording, outputs: ag.Outputs) -> None:
+        continued = self.appends and self.target.live and self.file.seekable() and self.file.tell() > 0
+        if not self._started and not continued and self.header():
+            self.print(self.header())
         self._started = True
         for events in outputs.values():
+            for event in events.onsets[0] if getattr(self.config, "onsets", False) else ():
+                self.print(self.line(recording, event, False))
             for event in events[0]:
-                self.print(self.line(recording, event))
+                self.print(self.line(recording, event, True))
 
 
 class EventTable(EventLines):
     """A table of events for the terminal. Each row appears when its event ends."""
 
-    @property
-    def header(self) -> str:  # type: ignore[override]
+    Config = Announcing
+
+    def header(self) -> str:
         return self._row("onset", "offset", "label", "score", "file")
 
-    def line(self, recording: str, event: ag.Event) -> str:
-        return self._row(f"{event.onset:.2f}", f"{event.offset:.2f}", event.label, f"{event.score:.2f}", recording)
+    def line(self, recording: ag.Recording, event: ag.Event, ended: bool) -> str:
+        where = "  ".join(filter(None, [recording.name, utc_time(recording, event)]))
+        return self._row(f"{event.onset:.2f}", f"{event.offset:.2f}" * ended, event.label, f"{event.score:.2f}", where)
 
     def _row(self, onset: str, offset: str, label: str, score: str, file: str) -> str:
         width = max(5, *(len(name) for spec in self.sources.values() for name in spec.labels))
@@ -39,13 +62,31 @@ class EventTable(EventLines):
 
 
 class JsonLines(EventLines):
-    """A JSON object for each event, with `file`, `label`, `onset`, `offset` and `score`."""
+    """A JSON object for each event, with `file`, `label`, `onset`, `offset`, `score` and, if known, the UTC `time`."""
 
+    Config = Announcing
     endings = (".jsonl",)
+    appends = True
 
-    def line(self, recording: str, event: ag.Event) -> str:
-        numbers = {"onset": round(event.onset, 6), "offset": round(event.offset, 6), "score": round(event.score, 4)}
-        return json.dumps({"file": recording, "label": event.label, **numbers}, ensure_ascii=False)
+    def line(self, recording: ag.Recording, event: ag.Event, ended: bool) -> str:
+        numbers = {"onset": round(event.onset, 6), "offset": round(event.offset, 6) if ended else None}
+        time = {"time": utc_time(recording, event)} if recording.start else {}
+        fields = {"file": recording.name, "label": event.label, **numbers, "score": round(event.score, 4), **time}
+        return json.dumps(fields, ensure_ascii=False)
+
+
+class Csv(EventLines):
+    """The columns of `jsonl`, for a spreadsheet."""
+
+    endings = (".csv",)
+    appends = True
+
+    def header(self) -> str:
+        return "file,label,onset,offset,score,time"
+
+    def line(self, recording: ag.Recording, event: ag.Event, ended: bool) -> str:
+        numbers = round(event.onset, 6), round(event.offset, 6), round(event.score, 4)
+        return ag.csv_line([recording.name, event.label, *numbers, utc_time(recording, event)])
 
 
 class FrameTable(ag.Sink):
@@ -53,9 +94,11 @@ class FrameTable(ag.Sink):
 
     reads = "frames"
     endings = (".tsv",)
+    appends = interleaves = True
 
-    def write(self, recording: str, outputs: ag.Outputs) -> None:
+    def write(self, recording: ag.Recording, outputs: ag.Outputs) -> None:
+        name = ag.as_cell(ag.printable(recording.name))
         for node, frames in outputs.items():
             rows = frames.row(0).reshape(-1, frames.spec.features).tolist()
             for time, values in zip(frames.times[0].tolist(), rows, strict=True):
-                self.print("\t".join([ag.printable(recording), node, f"{time:.6f}", *map("{:.6g}".format, values)]))
+                self.print("\t".join([name, node, f"{time:.6f}", *map("{:.6g}".format, values)]))

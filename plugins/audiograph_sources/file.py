@@ -8,10 +8,13 @@ from typing import Literal
 import attrs
 
 import audiograph as ag
+from audiograph_sources.times import start_of
 
 
 class File(ag.Source):
     """Audio files, given as paths, folders or globs."""
+
+    rank = 90
 
     @attrs.frozen
     class Config:
@@ -25,15 +28,23 @@ class File(ag.Source):
 
     @classmethod
     def accepts(cls, name: str) -> bool:
-        return name not in ("-", "mic") and "://" not in name
+        return "://" not in name
 
     def recordings(self, names: Sequence[str]) -> Iterator[ag.Recording]:
+        if not names and any(
+            os.path.exists(path) and not (Path(path).is_file() or Path(path).is_dir()) for path in self.config.path
+        ):
+            raise ag.AudiographError(
+                "A pipeline file may name only plain files. Give a device or a pipe in the command."
+            )
         names = names or self.config.path
         if not names:
             raise ag.AudiographError("Name the audio to read: a file, a folder or a glob.")
         for path in dict.fromkeys(path for name in names for path in _expand(name)):
             for name, channel in self._channels(path):
-                yield ag.Recording(name, partial(self._read, path, channel))
+                yield ag.Recording(
+                    name, partial(self._read, path, channel), start=start_of(Path(path)), path=Path(path)
+                )
 
     def _channels(self, path: str) -> list[tuple[str, int | None]]:
         if self.config.channel != "each":
@@ -44,14 +55,14 @@ class File(ag.Source):
             return [(path, None)]  # reading it will report the fault
 
     def _read(self, path: str, channel: int | None) -> Iterator[ag.Samples]:
-        if Path(path).is_dir():
+        if os.path.isdir(path):
             raise ag.InputError(f"{path}: there are no audio files in this folder.")
         return ag.stream_audio(path, self.config.sample_rate, channel)
 
 
 def _expand(name: str) -> list[str]:
     """What matches nothing is passed on, and fails under its own name when it is read."""
-    if os.path.exists(name):  # noqa: PTH110  (Path.exists raises for a name that is too long)
+    if os.path.exists(name):
         matches = [name]
     else:
         matches = sorted(glob.glob(name, recursive=True))  # noqa: PTH207  (Path.glob takes no absolute pattern)

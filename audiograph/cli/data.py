@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from audiograph.cli import options
+from audiograph.cli.console import progress_bars
+from audiograph.cli.options import Dataset, Device, LabelColumn, PipelineName, Ray, Settings
+
+
+def extract(
+    pipeline: PipelineName,
+    dataset: Dataset,
+    out: Annotated[Path, typer.Option(help="The feature store to write.")],
+    node: Annotated[str | None, typer.Option(help="Whose frames to keep. By default, the frontend's.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="By default, one for each core.")] = None,
+    label_column: LabelColumn = None,
+    ray: Ray = None,
+    set: Settings = None,
+    device: Device = "cpu",
+    plugin: options.Plugins = None,
+    download: options.Download = False,
+) -> None:
+    """Write a node's frames and their labels as training data. The same command resumes, or updates."""
+    from audiograph.training.extract import extract, extraction_graph
+
+    graph = extraction_graph(pipeline, options.settings(set), device)
+    with progress_bars() as progress:
+        extract(graph, dataset, out, node=node, label_column=label_column, workers=workers, ray=ray, progress=progress)
+    print(out)
+
+
+def scenes(
+    dataset: Dataset,
+    out: Annotated[Path, typer.Option(help="A new folder for the scenes and their metadata.csv.")],
+    fold: Annotated[int | None, typer.Option(metavar="K", help="Use only this fold's clips.")] = None,
+    rest: Annotated[bool, typer.Option("--rest", help="Use all the other folds instead.")] = False,
+    set: Annotated[
+        list[str] | None, typer.Option("--set", metavar="OPTION=VALUE", help="See `audiograph nodes scenes`.")
+    ] = None,
+    plugin: options.Plugins = None,
+) -> None:
+    """Mix labelled clips into scenes with known onsets: a dataset for training or scoring a detector."""
+    from audiograph.pipeline.convert import structure
+    from audiograph.training.scenes import SceneOptions, mix_scenes, write_scenes
+
+    chosen = structure(SceneOptions, options.settings(set))
+    write_scenes(mix_scenes(dataset, chosen, fold, rest), chosen.sample_rate, out)
+    print(out)

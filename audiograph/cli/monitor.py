@@ -1,0 +1,66 @@
+"""Live levels and scores at the foot of the terminal."""
+
+import math
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from audiograph.errors import printable
+from audiograph.graph.ends import Recording, Sink, Target
+from audiograph.graph.results import Outputs
+from audiograph.runtime.graph import Graph
+
+_LABELS, _RECORDINGS = 3, 16
+_REDRAW_SECONDS = 0.08
+
+
+def _bar(share: float, width: int = 10) -> str:
+    return ("#" * round(width * min(max(share, 0), 1))).ljust(width, ".")
+
+
+class Monitor(Sink):
+    """Draws its lines and returns the cursor above them, so that whatever is printed next takes their place."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._audio, self._scores = graph.source, graph.pipeline.classifiers[:1]
+        sources = {name: graph.pipeline.parts[name].instance.output for name in (self._audio, *self._scores)}
+        super().__init__(None, sources, Target(sys.stderr.buffer, None, True, 0))
+        self._lines: dict[Recording, str] = {}
+        self._peaks: dict[Recording, float] = {}
+        self._drawn = 0.0
+
+    def write(self, recording: Recording, outputs: Outputs) -> None:
+        audio = outputs[self._audio].row(0)
+        peak = max(0.8 * self._peaks.get(recording, 0), float(audio.abs().max()) if len(audio) else 0)
+        self._peaks[recording] = peak
+        level = 20 * math.log10(max(peak, 1e-5))
+        line = f"{printable(recording.name)[-20:]} {_bar(1 + level / 60)} {level:4.0f} dB"
+        for name in self._scores:
+            if not outputs[name].counts[0]:
+                return
+            best = sorted(zip(outputs[name].row(0)[-1].tolist(), self.sources[name].labels, strict=True), reverse=True)
+            line += "".join(f"  {_bar(score, 5)} {printable(label)[:14]:<14}" for score, label in best[:_LABELS])
+        self._lines[recording] = line
+        if time.monotonic() - self._drawn > _REDRAW_SECONDS:
+            self._drawn, lines = time.monotonic(), list(self._lines.values())[:_RECORDINGS]
+            # Wrapping is off, so that each line is one row.
+            self._send("\x1b[J\x1b[?7l" + "".join(f"\n{each}" for each in lines) + f"\x1b[{len(lines)}F\x1b[?7h")
+
+    def clear(self) -> None:
+        if self._drawn:
+            self._send("\x1b[J")
+
+    def _send(self, text: str) -> None:
+        self.file.write(text.encode(errors="replace"))
+        self.file.flush()
+
+
+@contextmanager
+def monitored(graph: Graph, shown: bool) -> Iterator[Monitor | None]:
+    monitor = Monitor(graph) if shown else None
+    try:
+        yield monitor
+    finally:
+        if monitor:
+            monitor.clear()

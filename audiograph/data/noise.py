@@ -1,0 +1,27 @@
+"""Seeded noise of three colours."""
+
+from typing import Literal
+
+import numpy as np
+
+from audiograph.data.takes import Take
+from audiograph.graph.ends import Samples
+
+Colour = Literal["white", "pink", "brown"]
+_SLOPES = {"white": 0.0, "pink": 0.5, "brown": 1.0}
+_CORNER = 20 / 16000  # in cycles a sample: without it, most of brown noise's power would be inaudible
+
+
+def coloured_noise(samples: int, colour: Colour, random: np.random.Generator) -> Samples:
+    """Of unit RMS."""
+    gain = np.maximum(np.fft.rfftfreq(samples), _CORNER).astype(np.float32) ** -_SLOPES[colour]
+    noise = np.fft.irfft(np.fft.rfft(random.standard_normal(samples, np.float32)) * gain, samples)
+    return (noise / np.sqrt(np.mean(noise**2))).astype(np.float32)
+
+
+def with_noise(take: Take, colour: Colour, snr: float, random: np.random.Generator) -> Samples:
+    """The signal's power is that of the stretches in which its labels sound."""
+    labels = list(take.clip.labels)
+    active = (take.activity(labels, 0, len(take.levels)) == 1).any(1)
+    level = np.sqrt(np.mean((take.levels[active] if active.any() else take.levels) ** 2))
+    return take.values + np.float32(level * 10 ** (-snr / 20)) * coloured_noise(len(take.values), colour, random)

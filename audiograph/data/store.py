@@ -1,0 +1,102 @@
+"""Feature stores: a node's frames with their labels, in shards that are mapped from disk."""
+
+import json
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from audiograph.data.dataset import Clip, Mark
+from audiograph.data.decoded import fingerprint
+from audiograph.data.takes import Take
+from audiograph.errors import AudiographError
+from audiograph.graph.spec import Spec
+
+FORMAT = 1
+STORE_FILE = "store.json"
+
+
+def is_store(folder: Path) -> bool:
+    return (folder / STORE_FILE).is_file()
+
+
+def stamp(path: Path) -> list[int] | None:
+    """Changes when the file does."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return [status.st_size, status.st_mtime_ns]
+
+
+class FeatureStore(torch.utils.data.Dataset[dict[str, Any]]):
+    """Item n has a recording's `values [frames, *shape]`, `times`, `target [labels]`, `labels`, `events` and `file`."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        try:
+            index = json.loads((self.folder / STORE_FILE).read_bytes())
+            if index["format"] != FORMAT:
+                message = f"{folder} has format {index['format']}, and this audiograph reads {FORMAT}."
+                raise AudiographError(f"{message} Upgrade audiograph.")
+            if "recordings" not in index:
+                raise AudiographError(f"{folder} is unfinished. Run the same `audiograph extract` again.")
+            self.node: str = index["node"]
+            self.spec = Spec(
+                tuple(index["shape"]), Fraction(index["rate"]), index["sample_rate"], Fraction(index["origin"])
+            )
+            self._rows: list[dict[str, Any]] = index["recordings"]
+            self.clips = [_clip(row) for row in self._rows]
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise AudiographError(f"{folder} is no feature store, or it is damaged ({error}).") from error
+        self.model = self.folder / "model"
+        self.labels = sorted({label for clip in self.clips for label in clip.labels})
+        self._by_path = {clip.path: row for clip, row in zip(self.clips, self._rows, strict=True)}
+        self._mapped: dict[str, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        row, clip = self._rows[index], self.clips[index]
+        return {
+            "values": torch.from_numpy(np.array(self._frames(row, ""))),
+            "times": torch.from_numpy(self.spec.seconds(np.arange(row["frames"]))),
+            "target": torch.tensor([float(label in clip.labels) for label in self.labels]),
+            "labels": list(clip.labels),
+            "events": [(mark.label, mark.onset, mark.offset) for mark in clip.marks or ()],
+            "file": str(clip.path),
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_mapped": {}}  # a loader's workers map the shards for themselves
+
+    def _frames(self, row: dict[str, Any], kind: str) -> Any:
+        name = f"{Path(row['shard']).stem}{kind}.npy"
+        if name not in self._mapped:
+            try:
+                self._mapped[name] = np.asarray(np.load(self.folder / name, mmap_mode="r"))
+            except (OSError, ValueError, EOFError) as error:
+                raise AudiographError(f"{self.folder / name} is missing or damaged. Extract again.") from error
+        return self._mapped[name][row["start"] : row["start"] + row["frames"]]
+
+    def take(self, clip: Clip, cell: int) -> Take:
+        row = self._by_path[clip.path]
+        levels = np.maximum.reduceat(self._frames(row, ".levels"), np.arange(0, row["frames"], cell))
+        return Take(clip, self._frames(row, ""), levels, float(self.spec.rate / cell))
+
+    def fingerprint(self, clip: Clip) -> str:
+        return self._by_path[clip.path]["fingerprint"]
+
+    def require_current(self) -> None:
+        """Recordings may be gone, but those that are there must be as they were."""
+        for path, row in self._by_path.items():
+            if stamp(path) not in (None, row["stamp"]) and fingerprint(path) != row["fingerprint"]:
+                raise AudiographError(f"{self.folder} is stale: {path} has changed. Run `audiograph extract` again.")
+
+
+def _clip(row: dict[str, Any]) -> Clip:
+    marks = None if row["marks"] is None else tuple(Mark(*mark) for mark in row["marks"])
+    return Clip(Path(row["file"]), tuple(row["labels"]), marks, row["fold"], row["split"], row["source"])

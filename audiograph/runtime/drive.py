@@ -1,0 +1,147 @@
+"""Driving a graph over recordings: files one after another, or live sources side by side."""
+
+import queue
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+
+import attrs
+import numpy as np
+import torch
+
+from audiograph.errors import InputError
+from audiograph.graph.ends import Recording
+from audiograph.graph.results import Outputs, one_row
+from audiograph.runtime.feed import Piece, ahead, pieces
+from audiograph.runtime.graph import Graph
+from audiograph.runtime.offline import STEP_SAMPLES
+
+_BATCH_SAMPLES = 2**19
+_WAITING_CHUNKS = 256
+
+
+@attrs.frozen
+class Result:
+    """A recording's next outputs, each a batch of one. Its last result has its length in `seconds`."""
+
+    recording: Recording
+    outputs: Outputs
+    seconds: float | None = None
+    error: InputError | None = None
+
+
+def drive_files(
+    graph: Graph,
+    recordings: Iterable[Recording],
+    outputs: Sequence[str],
+    chunk: int | None = None,
+    read_ahead: bool = True,
+) -> Generator[Result, None, None]:
+    """Short recordings run in batches and long ones in blocks, unless each `chunk` is to take the live step."""
+    plan = graph.route(outputs).plan
+    size = chunk or (2**62 if plan.whole_clip else -(-STEP_SAMPLES // plan.block) * plan.block)
+    streams = graph.streams(1, compiled=bool(chunk), outputs=outputs) if chunk or not plan.whole_clip else None
+    feed = (piece for recording in recordings for piece in pieces(recording, size))
+    batch: list[Piece] = []
+    done = 0
+    with closing(ahead(feed, 8) if read_ahead else feed) as feed:
+        for piece in feed:
+            short = piece.last and not done and not chunk
+            if batch and not (short and _fits(batch, piece)):
+                yield from _batched(graph, batch, outputs)
+                batch = []
+            if short or streams is None:
+                batch.append(piece)
+                continue
+            done += len(piece.samples)
+            if piece.last:
+                rest = streams.finish(0, piece.samples)
+                yield Result(
+                    piece.recording, rest if done or not piece.error else {}, done / graph.sample_rate, piece.error
+                )
+                done = 0
+            else:
+                for start in range(0, len(piece.samples), size):
+                    yield Result(piece.recording, streams.push({0: piece.samples[start : start + size]}))
+    yield from _batched(graph, batch, outputs)
+
+
+def _fits(batch: list[Piece], piece: Piece) -> bool:
+    lengths = [len(each.samples) for each in (*batch, piece)]
+    padded = max(lengths) * len(lengths)
+    return len(lengths) <= 64 and padded <= min(_BATCH_SAMPLES, 1.3 * sum(lengths) + 2**15)
+
+
+def _batched(graph: Graph, batch: list[Piece], outputs: Sequence[str]) -> Iterator[Result]:
+    if not batch:
+        return
+    lengths = [len(piece.samples) for piece in batch]
+    audio = np.zeros((len(batch), max(lengths)), np.float32)
+    for row, piece in zip(audio, batch, strict=True):
+        row[: len(piece.samples)] = piece.samples
+    with torch.no_grad():
+        found = graph(audio, lengths, outputs=outputs)
+    for index, (piece, length) in enumerate(zip(batch, lengths, strict=True)):
+        own = one_row(found, index) if length or not piece.error else {}
+        yield Result(piece.recording, own, length / graph.sample_rate, piece.error)
+
+
+def drive_live(
+    graph: Graph,
+    recordings: Sequence[Recording],
+    outputs: Sequence[str],
+    stop: threading.Event,
+    starting: Callable[[], None],
+) -> Generator[Result, None, None]:
+    """Each source is read on its own thread, and all share one batch. Setting `stop` flushes them all."""
+    streams = graph.streams(len(recordings), outputs=outputs)  # first: no audio may wait for the model
+    starting()
+    arrived: queue.Queue[tuple[int, object]] = queue.Queue(_WAITING_CHUNKS + 8 * len(recordings))
+    for slot, recording in enumerate(recordings):
+        threading.Thread(target=_listen, args=(recording, slot, arrived, stop), daemon=True).start()
+    done = dict.fromkeys(range(len(recordings)), 0)
+    try:
+        while done:
+            chunks, ended = _collect(arrived, stop)
+            if chunks:
+                found = streams.push(chunks)
+                for slot, samples in chunks.items():
+                    done[slot] += len(samples)
+                    yield Result(recordings[slot], one_row(found, slot))
+            for slot, error in (dict.fromkeys(done) | ended if stop.is_set() else ended).items():
+                if error is not None and not isinstance(error, InputError):
+                    raise error
+                yield Result(
+                    recordings[slot], one_row(streams.finish(slot), slot), done.pop(slot) / graph.sample_rate, error
+                )
+    finally:
+        stop.set()
+
+
+def _listen(recording: Recording, slot: int, arrived: "queue.Queue[tuple[int, object]]", stop: threading.Event) -> None:
+    try:
+        for samples in recording.read():
+            if stop.is_set():
+                return
+            arrived.put((slot, samples))
+        arrived.put((slot, None))
+    except Exception as error:
+        arrived.put((slot, error))
+
+
+def _collect(
+    arrived: "queue.Queue[tuple[int, object]]", stop: threading.Event
+) -> tuple[dict[int, np.ndarray], dict[int, Exception | None]]:
+    """All that has arrived, after a short wait for the first: audio by slot, and the slots that have ended."""
+    chunks: dict[int, list[np.ndarray]] = {}
+    ended: dict[int, Exception | None] = {}
+    try:
+        for count in range(arrived.maxsize):
+            slot, item = arrived.get(block=not count and not stop.is_set(), timeout=0.1)
+            if isinstance(item, np.ndarray):
+                chunks.setdefault(slot, []).append(item)
+            else:
+                ended[slot] = item if isinstance(item, Exception) else None
+    except queue.Empty:
+        pass
+    return {slot: np.concatenate(own) for slot, own in chunks.items()}, ended

@@ -1,0 +1,121 @@
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+import audiograph as ag
+
+_COLUMNS = 2000
+_MOST_RECORDINGS = 8
+_MOST_LABELS = 12
+
+
+class Overview:
+    """The highest values of ever wider columns, so that any length takes the same memory."""
+
+    def __init__(self, features: int) -> None:
+        self.columns, self.width, self.frames = np.zeros((0, features), np.float32), 1, 0
+
+    def add(self, values: ag.Samples) -> None:
+        while self.frames + len(values) > 2 * _COLUMNS * self.width:
+            self.columns, self.width = self._highest(self.columns, 0, 2), 2 * self.width
+        if len(values):
+            new = self._highest(values, self.frames % self.width, self.width)
+            if self.frames % self.width:
+                new[0], self.columns = np.maximum(new[0], self.columns[-1]), self.columns[:-1]
+            self.columns, self.frames = np.concatenate([self.columns, new]), self.frames + len(values)
+
+    @staticmethod
+    def _highest(values: ag.Samples, into: int, width: int) -> ag.Samples:
+        return np.maximum.reduceat(values, np.arange(-into, len(values), width).clip(0)) if len(values) else values
+
+
+class Picture(ag.Sink):
+    """Draws the waveform, features, scores and events on one time axis, for up to eight recordings."""
+
+    reads = "all"
+    endings = (".png",)
+    binary = True
+
+    def __init__(self, config: Any, sources: Mapping[str, ag.Spec], target: ag.Target) -> None:
+        if target.recordings > _MOST_RECORDINGS:
+            raise ag.AudiographError(f"A picture shows at most {_MOST_RECORDINGS} recordings, not {target.recordings}.")
+        super().__init__(config, sources, target)
+        self._panels: dict[str, Any] = {}
+        self._drawn: list[tuple[str, float, dict[str, Any]]] = []
+
+    def write(self, recording: ag.Recording, outputs: ag.Outputs) -> None:
+        for name, output in outputs.items():
+            if isinstance(output, ag.Events):
+                self._panels.setdefault(name, []).extend(output[0])
+                continue
+            values = output.row(0).cpu().numpy().reshape(-1, output.spec.features)
+            values = np.hstack([values, -values]) if output.spec.is_audio else values
+            self._panels.setdefault(name, Overview(values.shape[1])).add(values)
+
+    def end(self, recording: ag.Recording, seconds: float) -> None:
+        self._drawn.append((recording.name, seconds, self._panels))
+        self._panels = {}
+
+    def close(self) -> None:
+        import matplotlib
+        from matplotlib.figure import Figure
+
+        # Names are text, not formulas; letters that the font lacks are no reason for a warning.
+        with (
+            matplotlib.rc_context({"text.parse_math": False, "font.size": 9}),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            figure = Figure((12, (0.6 + 1.6 * len(self.sources)) * len(self._drawn)), layout="constrained")
+            for part, (title, seconds, panels) in zip(
+                figure.subfigures(len(self._drawn), squeeze=False)[:, 0], self._drawn, strict=True
+            ):
+                part.suptitle(ag.printable(title).encode(errors="replace").decode())
+                axes = part.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+                for own, (name, panel) in zip(axes, panels.items(), strict=True):
+                    (_events if isinstance(panel, list) else _frames)(own, panel, self.sources[name])
+                    own.set_title(name, loc="left", fontsize=9)
+                axes[-1].set(xlim=(0, max(seconds, 1e-3)), xlabel="seconds")
+            figure.savefig(self.file, format="png", dpi=110)
+
+
+def _frames(axes: Any, overview: Overview, spec: ag.Spec) -> None:
+    values, times = overview.columns, spec.seconds(overview.width * np.arange(len(overview.columns) + 1))
+    if not len(values):
+        return
+    if spec.is_audio:
+        axes.fill_between(times[:-1], -values[:, 1], values[:, 0], color="#334", linewidth=0.4)
+    elif spec.labels:
+        shown = sorted(np.argsort(-values.max(0))[:_MOST_LABELS].tolist())
+        lines = [axes.plot(times[:-1], values[:, n], color=f"C{n % 10}", linewidth=1.2)[0] for n in shown]
+        axes.legend(
+            lines,
+            [spec.labels[n] for n in shown],
+            loc="center left",
+            bbox_to_anchor=(1, 0.5),
+            fontsize=7,
+            frameon=False,
+        )
+        axes.set_ylim(-0.02, 1.02)
+    else:
+        values = np.log(values + spec.floor) if spec.hertz and spec.floor and values.min() >= 0 else values
+        axes.imshow(
+            values.T,
+            cmap="magma",
+            origin="lower",
+            aspect="auto",
+            extent=(times[0], times[-1], -0.5, spec.features - 0.5),
+        )
+        if spec.hertz:
+            ticks = np.linspace(0, spec.features - 1, 5).round().astype(int)
+            axes.set_yticks(ticks, [f"{spec.hertz[n]:.0f} Hz" for n in ticks])
+
+
+def _events(axes: Any, events: list[ag.Event], spec: ag.Spec) -> None:
+    labels = sorted({event.label for event in events}, key=spec.labels.index)
+    for row, label in enumerate(labels):
+        spans = [(event.onset, event.offset - event.onset) for event in events if event.label == label]
+        axes.broken_barh(spans, (row - 0.35, 0.7), color=f"C{spec.labels.index(label) % 10}")
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(max(len(labels), 1) - 0.4, -0.6)

@@ -1,0 +1,42 @@
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import attrs
+
+import audiograph as ag
+from audiograph_sources.clock import Clock, Listening
+
+
+class Stdin(ag.Source):
+    """Standard input, as `-`: WAV or another format that needs no seeking, or raw PCM if `rate` is given."""
+
+    @attrs.frozen
+    class Config(Listening):
+        rate: int | None = ag.option(None, "The sample rate of raw PCM.", low=1000, high=768_000)
+        channels: int = ag.option(1, "Of raw PCM, interleaved.", low=1, high=64)
+        encoding: Literal["s16le", "s32le", "f32le"] = ag.option("s16le", "Of raw PCM.")
+
+    @classmethod
+    def accepts(cls, name: str) -> bool:
+        return name == "-"
+
+    def recordings(self, names: Sequence[str]) -> Iterator[ag.Recording]:
+        if sys.stdin.isatty():
+            raise ag.AudiographError("Standard input is a terminal. Pipe audio into it.")
+        config = self.config
+
+        def read() -> Iterator[ag.Samples]:
+            clock = Clock(recording, config.sample_rate)
+            # Unbuffered: a buffer's lock, held by a waiting thread, would abort the interpreter's exit.
+            with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as pipe:
+                if config.rate is None:
+                    chunks = ag.decode_pipe(pipe, "-")
+                else:
+                    pcm = ag.Pcm(config.encoding, config.channels)
+                    chunks = ((pcm.decode(data), config.rate) for data in iter(lambda: pipe.read(2**16), b""))
+                for samples in ag.to_mono(chunks, config.sample_rate, config.picked, "-"):
+                    yield from clock.passing(samples)
+
+        recording = ag.Recording("-", read, live=True)
+        yield recording

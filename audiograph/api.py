@@ -33,9 +33,11 @@ from audiograph.graph.spec import Spec
 from audiograph.registry import Registry, hookimpl, register
 from audiograph.runtime.graph import Graph, load
 from audiograph.runtime.run import LiveControl, run
+from audiograph.runtime.standalone import export
 from audiograph.runtime.streams import Stream, Streams
 from audiograph.training.compare import compare
 from audiograph.training.comparison import Comparison
+from audiograph.training.datasets import read_dataset
 from audiograph.training.evaluate import Evaluation, evaluate
 from audiograph.training.extract import extract
 from audiograph.training.scenes import SceneOptions, mix_scenes
@@ -102,6 +104,7 @@ __all__ = [
     "decode_pipe",
     "downloads_allowed",
     "evaluate",
+    "export",
     "extract",
     "find_audio",
     "hookimpl",
@@ -112,6 +115,7 @@ __all__ = [
     "option",
     "printable",
     "read_audio",
+    "read_dataset",
     "read_rows",
     "read_table",
     "read_text",

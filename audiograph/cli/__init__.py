@@ -1,13 +1,15 @@
 """The command line: a thin shell over the Python API. Commands import torch only when they run."""
 
+import ctypes
 import logging
 import os
+import platform
 import sys
 import warnings
 
 import typer
 
-from audiograph.cli import data, inspect, learn, run
+from audiograph.cli import data, deploy, inspect, learn, plugins, run
 from audiograph.cli.console import Messages
 from audiograph.errors import AudiographError, BadSamplesWarning, InputError
 
@@ -19,12 +21,24 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(inspect.check)
-app.command()(inspect.nodes)
+app.command()(plugins.nodes)
 app.command()(data.extract)
 app.command()(data.scenes)
 app.command()(learn.train)
 app.command("eval")(learn.evaluate)
 app.command()(learn.compare)
+app.command()(deploy.serve)
+app.command()(deploy.export)
+app.command()(plugins.new_plugin)
+app.command()(plugins.schema)
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system at once, and every step then pays to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
 def main() -> None:
@@ -36,6 +50,7 @@ def main() -> None:
     warnings.showwarning = lambda message, kind, *_: log.log(
         logging.ERROR if issubclass(kind, BadSamplesWarning) else logging.WARNING, "%s", message
     )
+    _keep_freed_memory()
     try:
         app()
     except SystemExit as done:

@@ -1,26 +1,37 @@
-import inspect
 import logging
+import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from audiograph.cli import options
 from audiograph.cli.console import print_table
 from audiograph.cli.options import Device, PipelineName, Settings, settings
 from audiograph.errors import PipelineError, StaleWeightsError
+from audiograph.files import whole_file
 
 if TYPE_CHECKING:
     from audiograph.graph.ends import Samples
+    from audiograph.runtime.accounting import Account
     from audiograph.runtime.graph import Graph
 
 _PROOF_SECONDS = 30
+_RATES = (8000, 16000, 44100, 48000)
 log = logging.getLogger(__name__)
 
 
 def check(
     pipeline: PipelineName,
     input: Annotated[str | None, typer.Argument(help="Audio for the proof; its first 30 s are used.")] = None,
+    draw: Annotated[bool, typer.Option("--draw", help="Also draw the graph.")] = False,
+    filters: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Plot the filters before and after training.")
+    ] = None,
     set: Settings = None,
     device: Device = "cpu",
+    plugin: options.Plugins = None,
+    download: options.Download = False,
 ) -> None:
     """Show each node's shape, rate, look-ahead and cost, and prove that streamed equals offline."""
     from audiograph.graph.duration import show_seconds
@@ -35,6 +46,10 @@ def check(
     samples = _proof_audio(graph, input)
     usage = usage_on(graph, samples)
     found = accounts(graph, usage)
+    if filters is not None:
+        _plot_filters(graph, pipeline, filters)
+    if draw:
+        _draw(found)
     rows = [
         (
             a.name,
@@ -77,6 +92,7 @@ def _proof_audio(graph: "Graph", input: str | None) -> "Samples":
 
 
 def _check_live(graph: "Graph", samples: "Samples") -> None:
+    from audiograph.data.mono import resampler_wait
     from audiograph.graph.duration import show_seconds
     from audiograph.runtime.accounting import latency, step_times
     from audiograph.testing import CheckFailed, check_stream
@@ -87,6 +103,12 @@ def _check_live(graph: "Graph", samples: "Samples") -> None:
         return
     block = show_seconds(plan.block / graph.sample_rate)
     print(f"latency: at most {show_seconds(latency(graph))} from audio to its frame, in steps of {block}")
+    waits = (
+        f"{show_seconds(round(resampler_wait(rate, graph.sample_rate), 3))} from {rate} Hz"
+        for rate in _RATES
+        if rate != graph.sample_rate
+    )
+    print(f"resampling adds at most: {', '.join(waits)}")
     print(f"live step: {graph.streams(1).engine.description}")
     median, slowest = step_times(graph, samples)
     print(f"step time: median {median * 1e6:.0f} us, 99th percentile {slowest * 1e6:.0f} us")
@@ -97,23 +119,27 @@ def _check_live(graph: "Graph", samples: "Samples") -> None:
     print(f"stream = offline: yes, within {largest:.1e} on {len(samples) / graph.sample_rate:.1f} s in random chunks")
 
 
-def nodes(type: Annotated[str | None, typer.Argument(help="Show this type's options.")] = None) -> None:
-    """List the installed node types, or one type's options."""
-    from audiograph.pipeline.describe import KINDS, described_options, role, summary
-    from audiograph.registry import installed
+def _draw(found: "list[Account]") -> None:
+    import networkx as nx
 
-    registry = installed()
-    if type is None:
-        rows = [
-            (name, role(kind, offer.value), offer.package, summary(offer.value))
-            for kind in KINDS
-            for name, offers in registry.offers(kind).items()
-            for offer in offers
-        ]
-        print_table(("type", "kind", "package", "what it does"), rows)
-        return
-    kind = next((kind for kind in KINDS if type in registry.offers(kind)), "node")
-    offer = registry.find(kind, type)
-    print(f"{type}: {role(kind, offer.value)} from {offer.package}\n\n{inspect.getdoc(offer.value)}\n")
-    if options := described_options(offer.value):
-        print_table(("option", "type", "default", "meaning"), options)
+    wiring: nx.DiGraph[str] = nx.DiGraph()
+    for each in found:
+        shape = (
+            ""
+            if each.spec is None
+            else f"  [{'x'.join(map(str, each.spec.shape)) or 'audio'}] at {float(each.spec.rate):.6g}/s"
+        )
+        wiring.add_node(each.name, label=f"{each.name}: {each.type}{shape}")
+        wiring.add_edges_from((feeder, each.name) for feeder in each.inputs)
+    ascii_only = not sys.stdout.encoding.lower().startswith("utf")
+    print(*nx.generate_network_text(wiring, vertical_chains=True, ascii_only=ascii_only), "", sep="\n")
+
+
+def _plot_filters(graph: "Graph", title: str, path: Path) -> None:
+    from audiograph.training import figures
+
+    bank = figures.learned_filters(graph)
+    if bank is None or path.suffix.lower() != ".png":
+        raise PipelineError("--filters takes a .png, and needs a learnable frontend such as `gabor`.")
+    with whole_file(path) as file:
+        file.write(figures.filters(bank, title))

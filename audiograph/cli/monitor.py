@@ -23,7 +23,10 @@ class Monitor(Sink):
     """Draws its lines and returns the cursor above them, so that whatever is printed next takes their place."""
 
     def __init__(self, graph: Graph) -> None:
-        self._audio, self._scores = graph.source, graph.pipeline.classifiers[:1]
+        self._audio, self._scores = (
+            graph.source,
+            [name for name, edge in graph.route().plan.edges.items() if edge.spec.labels][-1:],
+        )
         sources = {name: graph.pipeline.parts[name].instance.output for name in (self._audio, *self._scores)}
         super().__init__(None, sources, Target(sys.stderr.buffer, None, True, 0))
         self._lines: dict[Recording, str] = {}

@@ -21,6 +21,7 @@ class Mono:
         if not LOWEST_RATE <= rate <= HIGHEST_RATE:
             raise InputError(f"{name}: {rate} Hz is past the limits of {LOWEST_RATE} to {HIGHEST_RATE} Hz.")
         self.rate, self.channel, self.name, self.done = rate, channel, name, 0
+        self.first_bad: float | None = None  # the time of the first sample that was NaN or infinite
         self._resampler = None if rate == sample_rate else soxr.ResampleStream(rate, sample_rate, 1)
 
     def push(self, chunk: Samples) -> Samples:
@@ -34,7 +35,9 @@ class Mono:
         else:
             with np.errstate(invalid="ignore", over="ignore"):  # `silence_bad` reports these
                 mono = sum(chunk.T[1:], chunk[:, 0]) / np.float32(channels)
-        mono = silence_bad(mono, self.rate, self.done, self.name)
+        given, mono = mono, silence_bad(mono, self.rate, self.done, self.name, warn=self.first_bad is None)
+        if self.first_bad is None and mono is not given:
+            self.first_bad = (self.done + int((mono != given).argmax())) / self.rate
         self.done += len(mono)
         return mono if self._resampler is None else self._resampler.resample_chunk(mono)
 

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from audiograph.graph.limits import MOST_WINDOW_VALUES, require_within
 from audiograph.graph.node import Inputs, Node, State, Timing
 from audiograph.graph.span import Count
 from audiograph.graph.spec import Spec
@@ -40,6 +41,7 @@ class Windowed(Node):
         left = size // 2 if left is None else left
         if size < 1 or hop < 1 or left < 0:
             raise ValueError(f"a window needs size >= 1, hop >= 1 and left >= 0, not {size}, {hop} and {left}.")
+        require_within(max(size, left + hop) * frames.features, MOST_WINDOW_VALUES, "values in a window")
         delay = max(0, (size - left - 1) // hop)
         super().__init__(config, frames, shape=shape, timing=Timing(takes=hop, delay=delay))
         self.size, self.hop, self.left = size, hop, left

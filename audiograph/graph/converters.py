@@ -8,6 +8,7 @@ from torch import Tensor
 
 from audiograph.errors import PipelineError
 from audiograph.graph.duration import show_seconds
+from audiograph.graph.limits import MOST_STATE_VALUES, require_within
 from audiograph.graph.node import Inputs, Node, State, Timing
 from audiograph.graph.spec import Spec
 
@@ -16,6 +17,7 @@ class Delay(Node):
     """Makes a branch wait."""
 
     def __init__(self, frames: Spec, delay: int) -> None:
+        require_within(delay * frames.features, MOST_STATE_VALUES, "values of state")
         super().__init__(None, frames, timing=Timing(delay=delay))
 
     def initial_state(self, batch: int) -> State:

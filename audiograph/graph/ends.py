@@ -78,6 +78,10 @@ class Decoder:
     def start(self) -> Decoding:
         raise NotImplementedError
 
+    def settings(self) -> dict[str, Any]:
+        """What an exported model should tell the program that decodes its scores."""
+        return {}
+
 
 @attrs.frozen
 class Target:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import attrs
 from torch import Tensor, nn
 
+from audiograph.graph.limits import MOST_FEATURES, MOST_VALUES_A_SECOND, MOST_WAIT_SECONDS, require_within
 from audiograph.graph.options import NoOptions
 from audiograph.graph.span import Count, Span
 from audiograph.graph.spec import Spec
@@ -48,6 +49,7 @@ class Node(nn.Module):
     """
 
     Config: ClassVar[type] = NoOptions
+    limited: ClassVar[bool] = True  # False if its size is the user's own download, and counts toward no limit
     whole_clip: bool = False  # True if the step must see all of a recording at once, and so cannot stream
     eager: str = ""  # why the step cannot be exported, if so
     transparent: bool = False  # True if adding or removing the node keeps the weights after it right
@@ -61,6 +63,9 @@ class Node(nn.Module):
         self.input = frames
         self.timing = timing
         self.output = frames.shaped(shape).with_(rate=frames.rate * Fraction(timing.gives, timing.takes))
+        require_within(self.output.features, MOST_FEATURES, "values in a frame")
+        require_within(self.output.features * self.output.rate, MOST_VALUES_A_SECOND, "values a second")
+        require_within((timing.delay + 1) / self.output.rate, MOST_WAIT_SECONDS, "seconds to give a frame")
 
     def initial_state(self, batch: int) -> State:
         """Batch-first tensors whose shapes never change. The runtime moves them to the device."""

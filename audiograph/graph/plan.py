@@ -14,6 +14,7 @@ from torch import Tensor
 from audiograph.graph.bases import Pointwise
 from audiograph.graph.block import Wired, flatten
 from audiograph.graph.converters import Delay, Hold, require_same_grid
+from audiograph.graph.limits import MOST_STATE_VALUES, MOST_WAIT_SECONDS, require_within
 from audiograph.graph.node import Inputs, Node, State
 from audiograph.graph.span import Count, Span
 from audiograph.graph.spec import Spec
@@ -42,7 +43,12 @@ class Plan:
         self.block = math.lcm(*(period.numerator for period in periods))
         self.per_block = {name: int(self.block * e.spec.rate / audio.rate) for name, e in self.edges.items()}
         self.whole_clip = [stage.name for stage in self.stages if stage.node.whole_clip]
-        self.state_sizes = [len(stage.node.initial_state(1)) for stage in self.stages]
+        require_within(max(map(self.latency, self.edges)), MOST_WAIT_SECONDS, "seconds to give a frame")
+        self.state_sizes, held = [], 0
+        for stage in self.stages:
+            state = stage.node.initial_state(1)
+            self.state_sizes.append(len(state))
+            require_within(held := held + sum(part.numel() for part in state), MOST_STATE_VALUES, "values of state")
         self._last_reader = {name: stage.name for stage in self.stages for name in stage.inputs}
 
     def _add(self, stage: Wired, stride: int = 1) -> None:

@@ -10,14 +10,15 @@ from audiograph.graph.ends import Samples
 LOUDEST = 1e12  # far above any audio, and its square still fits float32
 
 
-def silence_bad(samples: Samples, sample_rate: int, start: int, name: str) -> Samples:
+def silence_bad(samples: Samples, sample_rate: int, start: int, name: str, warn: bool = True) -> Samples:
     """Zero what is NaN or beyond `LOUDEST`, and warn with the time. `start` counts the earlier samples."""
     if float(np.vdot(samples, samples)) <= LOUDEST**2:  # the quickest pass that NaN fails
         return samples
     good = np.abs(samples) <= LOUDEST
     if good.all():
         return samples
-    seconds = (start + int(good.argmin())) / sample_rate
-    message = f"{name}: NaN or infinite samples at {seconds:.3f} s were read as silence."
-    warnings.warn(message, BadSamplesWarning, stacklevel=3)
+    if warn:
+        seconds = (start + int(good.argmin())) / sample_rate
+        message = f"{name}: NaN or infinite samples, first at {seconds:.3f} s, were read as silence."
+        warnings.warn(message, BadSamplesWarning, stacklevel=3)
     return np.where(good, samples, np.float32(0))

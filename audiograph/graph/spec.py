@@ -21,7 +21,7 @@ class Spec:
     exclusive: bool = False  # whether those scores sum to one
     hertz: tuple[float, ...] = ()  # one per feature, when the features are frequency bands
     floor: float | None = 1e-6  # energies below it are noise; None for features that are already compressed
-    choices: tuple[Duration, ...] = ()  # one per feature, when the features weigh lengths of context
+    choices: tuple[Fraction, ...] = ()  # in seconds, one per feature, when the features weigh lengths of context
 
     @classmethod
     def audio(cls, sample_rate: int) -> "Spec":

@@ -1,5 +1,6 @@
 """Building a draft's nodes, each from the specs of those that feed it."""
 
+import contextlib
 import inspect
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,7 @@ import networkx as nx
 from audiograph.errors import PipelineError, suggest
 from audiograph.graph.converters import require_same_grid
 from audiograph.graph.ends import Decoder, Sink, Source
+from audiograph.graph.limits import ParameterBudget
 from audiograph.graph.node import Node
 from audiograph.pipeline.convert import structure, unstructure
 from audiograph.pipeline.document import Places
@@ -56,6 +58,16 @@ class Pipeline:
     def classifiers(self) -> list[str]:
         return [name for name, part in self.parts.items() if is_classifier(part.kind)]
 
+    def requires(self) -> dict[str, str]:
+        """The package of each plugin in use that does not ship with audiograph, by `kind type`."""
+        written = self.recipe.written
+        used = [("node", part.type) for part in self.parts.values()]
+        used += [("augmentation", each["type"]) for each in written["augment"].values()]
+        stages = [written, *written.get("stages", {}).values()]
+        used += [(kind, stage[kind]["type"]) for stage in stages for kind in ("loss", "objective") if kind in stage]
+        packages = {f"{kind} {name}": self.registry.find(kind, name).package for kind, name in used}
+        return {key: package for key, package in packages.items() if package != "audiograph"}
+
     def written(self) -> dict[str, Any]:
         """The pipeline as plain data that stands alone, with every default spelled out."""
         nodes = {}
@@ -74,13 +86,15 @@ def is_classifier(kind: Any) -> bool:
 
 def build(draft: Draft) -> Pipeline:
     parts: dict[str, Part] = {}
+    budget = ParameterBudget()
     for name in _in_order(draft):
         entry = draft.nodes[name]
         with draft.places.blame("nodes", name):
             config = structure(entry.kind.Config, entry.options)
         with draft.places.blame("nodes", name, "input"):
             ports = _ports(entry, parts)
-        with draft.places.blame("nodes", name):
+        counting = budget.counting() if getattr(entry.kind, "limited", True) else contextlib.nullcontext()
+        with draft.places.blame("nodes", name), counting:
             instance = _maker(entry, ports, parts)(config)
         parts[name] = Part(entry.type, entry.kind, config, ports, instance)
     return Pipeline(parts, _outputs(draft, parts), read_recipe(draft), draft.places, draft.registry, draft.model)

@@ -10,6 +10,8 @@ import attrs
 
 from audiograph.graph.duration import Duration
 from audiograph.graph.ends import Decoder, Sink, Source
+from audiograph.pipeline.recipe import Settings, StageSettings
+from audiograph.registry import Registry
 
 KINDS = ("node", "augmentation", "objective", "loss")
 _WORDS = {int: "integer", float: "number", bool: "true or false", str: "text", Duration: "duration"}
@@ -48,3 +50,43 @@ def _value(value: Any) -> str:
     if isinstance(value, attrs.Factory):  # type: ignore[arg-type]
         return ""
     return json.dumps(value) if value is None or isinstance(value, bool) else str(value)
+
+
+def reference(registry: Registry) -> str:
+    """All that ships, in Markdown."""
+    lines = [
+        "# Node reference",
+        "",
+        "Written by `audiograph nodes --markdown`. `audiograph nodes TYPE` shows one entry.",
+    ]
+    shipped = [
+        (kind, n, o.value)
+        for kind in KINDS
+        for n, own in registry.offers(kind).items()
+        for o in own
+        if o.package == "audiograph"
+    ]
+    for package in ("sources", "frontends", "selectors", "encoders", "sinks", "training"):
+        lines += ["", f"## {package.capitalize()}"]
+        for kind, name, plugin in (each for each in shipped if each[2].__module__.startswith(f"audiograph_{package}")):
+            lines += [
+                "",
+                f"### `{name}`{f' ({kind})' * (kind != 'node')}",
+                "",
+                inspect.getdoc(plugin) or "",
+                *_table(plugin),
+            ]
+    lines += [
+        "",
+        "## The `train:` section",
+        *_table(Settings),
+        "",
+        "Each stage may set these for itself:",
+        *_table(StageSettings),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _table(plugin: type) -> list[str]:
+    rows = [f"| `{name}` | {kind} | {default} | {doc} |" for name, kind, default, doc in described_options(plugin)]
+    return ["", "| option | type | default | meaning |", "|---|---|---|---|", *rows] if rows else []

@@ -34,11 +34,12 @@ def save_model(
         if only is None or name in only
         for key, value in pipeline.parts[name].instance.state_dict().items()
     }
+    requires = {"requires": pipeline.requires()} if pipeline.requires() else {}
     yaml = YAML(typ="safe", pure=True)
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.width = 110
     with whole_file(folder / PIPELINE_FILE) as text, whole_file(folder / WEIGHTS_FILE) as binary:
-        yaml.dump({"format": FORMAT, **pipeline.written(), "trained": dict(trained)}, text)
+        yaml.dump({"format": FORMAT, **requires, **pipeline.written(), "trained": dict(trained)}, text)
         binary.write(safetensors.torch.save(weights, {"heard": " ".join(sorted(heard))}))
         # The weights arrive first. Without this, a kill could pair them with an older pipeline file.
         (folder / PIPELINE_FILE).unlink(missing_ok=True)

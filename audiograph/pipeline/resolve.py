@@ -13,7 +13,7 @@ from audiograph.registry import Registry
 FORMAT = 1
 PIPELINE_FILE = "pipeline.yaml"
 MOST_EXTENDS = 16
-_SECTIONS = ("extends", "nodes", "outputs", "train", "format", "trained")
+_SECTIONS = ("extends", "nodes", "outputs", "train", "format", "requires", "trained")
 
 PipelineLike = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -63,6 +63,11 @@ def _apply(draft: Draft, document: Document, folder: Path, chain: list[Path]) ->
     for key in data:
         if key not in _SECTIONS:
             raise places.error((str(key),), f"unknown section `{key}`. {suggest(key, _SECTIONS)}")
+    for plugin, package in data["requires"].items() if isinstance(data.get("requires"), dict) else ():
+        kind, _, name = str(plugin).partition(" ")
+        if kind in ("node", "augmentation", "loss", "objective") and name not in draft.registry.offers(kind):
+            fix = "Pass that file with --plugin." if str(package).endswith(".py") else "Install or register it first."
+            raise places.error(("requires", str(plugin)), f"this model needs the {kind} `{name}` from {package}. {fix}")
     if "extends" in data:
         with places.blame("extends"):
             base = _locate(str(data["extends"]), folder, draft.registry, chain)

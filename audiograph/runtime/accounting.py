@@ -66,7 +66,7 @@ class Usage:
         """`mean_context` in seconds, and the share of `frames_kept`, where they apply."""
         means: dict[str, float] = {}
         for name, spec in self._choices.items():
-            seconds = np.array([float(each.amount / spec.sample_rate) for each in spec.choices])
+            seconds = np.array(spec.choices, float)
             means |= {"mean_context": float(self.shares(name) @ seconds), "longest_context": float(seconds.max())}
         if self._blocks:
             means["frames_kept"] = float(np.mean([self.shares(name) for name in self._blocks]))

@@ -74,9 +74,7 @@ def _compile(plan: Plan, pipeline: Pipeline, slots: int) -> OnnxEngine:
     except NotCompiled:
         raise
     except Exception as error:  # a plugin's step can fail in any way under the exporter
-        while error.__cause__ is not None and isinstance(error.__cause__, Exception):
-            error = error.__cause__
-        raise NotCompiled(f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}") from error
+        raise NotCompiled(first_cause(error)) from error
     with contextlib.suppress(OSError):  # a full or read-only cache only costs time
         folder = cache_folder("steps")
         with whole_file(folder / key) as file:
@@ -84,6 +82,12 @@ def _compile(plan: Plan, pipeline: Pipeline, slots: int) -> OnnxEngine:
         for old in sorted(folder.iterdir(), key=lambda path: -path.stat().st_mtime)[_KEPT_MODELS:]:
             old.unlink()
     return OnnxEngine(plan, model, slots)
+
+
+def first_cause(error: BaseException) -> str:
+    while error.__cause__ is not None:
+        error = error.__cause__
+    return f"{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')}"
 
 
 def _verify(engine: OnnxEngine) -> None:

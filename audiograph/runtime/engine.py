@@ -12,6 +12,8 @@ from audiograph.graph.plan import Plan
 class Engine:
     """Steps a plan with PyTorch. A state is a list of batch-first arrays, of the engine's own kind."""
 
+    compiled = False
+
     def __init__(self, plan: Plan, device: torch.device, description: str = "PyTorch") -> None:
         self.plan, self.device, self.description = plan, device, description
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from audiograph.graph.plan import Plan
 
 
-class _Step(nn.Module):
+class Step(nn.Module):
     def __init__(self, plan: Plan, most_blocks: int) -> None:
         super().__init__()
         self.plan, self.most = plan, most_blocks * plan.block
@@ -24,21 +24,32 @@ class _Step(nn.Module):
         return (*outputs, *after)
 
 
-def export_step(plan: Plan, most_blocks: int) -> bytes:
-    """Inputs: `samples [batch, blocks, block]`, `done [batch]`, `state0`...; outputs: the plan's, then the state."""
+def example_inputs(plan: Plan) -> tuple[Tensor, Tensor, tuple[Tensor, ...]]:
     # An example size of 1 would be frozen into the model without a complaint.
     batch, blocks = 2, 5
     state = tuple(part.clone() for part in plan.initial_state(batch, torch.device("cpu")))
     samples = torch.zeros(batch, blocks, plan.block, *plan.edges[plan.source].spec.shape)
-    example = (samples, torch.zeros(batch, dtype=torch.int64), state)
+    return samples, torch.zeros(batch, dtype=torch.int64), state
+
+
+def export_step(plan: Plan, most_blocks: int) -> bytes:
+    """Inputs: `samples [batch, blocks, block]`, `done [batch]`, `state0`...; outputs: the plan's, then the state."""
+    example = example_inputs(plan)
+    return to_onnx(
+        Step(plan, most_blocks), example, ["samples", "done", *(f"state{n}" for n in range(len(example[2])))]
+    )
+
+
+def to_onnx(step: Step, example: Any, inputs: list[str], outputs: list[str] | None = None) -> bytes:
+    """`example` is the samples, a number for each row, and the state."""
     free = torch.export.Dim.DYNAMIC
-    shapes = ({0: free, 1: free}, {0: free}, tuple({0: free} for _ in state))
+    shapes = ({0: free, 1: free}, {0: free}, tuple({0: free} for _ in example[2]))
     with _quiet(), torch.no_grad():
-        step = _Step(plan, most_blocks).eval()
-        step(*example)  # a node may work out its constants in an eager step
+        step.eval()(*example)  # a node may work out its constants in an eager step
         traced = torch.export.export(step, example, dynamic_shapes=shapes, strict=False)
-        names = ["samples", "done", *(f"state{index}" for index in range(len(state)))]
-        program = torch.onnx.export(traced, input_names=names, dynamo=True, verbose=False, optimize=False)
+        program = torch.onnx.export(
+            traced, input_names=inputs, output_names=outputs, dynamo=True, verbose=False, optimize=False
+        )
         assert program is not None
         _simplify(program.model)
     return program.model_proto.SerializeToString()

@@ -19,6 +19,8 @@ from audiograph.runtime.engine import Engine
 class GatedEngine(Engine):
     """One engine runs up to the gates for every slot. Each gate's own runs only for the slots that it keeps."""
 
+    compiled = True
+
     def __init__(self, plan: Plan, make: Callable[[Plan], Engine]) -> None:
         super().__init__(plan, torch.device("cpu"), "compiled for ONNX Runtime, split at the gate")
         self._gates = [(s, s.node, make(s.node.inner)) for s in plan.stages if isinstance(s.node, Gated)]

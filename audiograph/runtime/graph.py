@@ -60,8 +60,8 @@ class Graph(nn.Module):
 
     @property
     def classifier(self) -> str:
-        """The name of the one node that is trained against labels."""
-        names = self.pipeline.classifiers
+        """The name of the one node that is trained against labels, or else of the one that has its own."""
+        names = self.pipeline.classifiers or [n for n in self.pipeline.named(Node) if self.nodes[n].output.labels]
         if len(names) != 1:
             message = f"training and evaluation need exactly one `classifier` node, and there are {len(names)}."
             raise self.pipeline.places.error(("nodes",), message)

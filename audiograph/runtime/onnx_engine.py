@@ -20,10 +20,12 @@ def most_blocks(plan: Plan) -> int:
 class OnnxEngine(Engine):
     """Keeps its state in numpy arrays. Long pushes and the flush run in PyTorch on the same state."""
 
+    compiled = True
+
     def __init__(self, plan: Plan, model: bytes, slots: int) -> None:
         super().__init__(plan, torch.device("cpu"), "compiled for ONNX Runtime")
         self._slots, self._most = slots, most_blocks(plan)
-        self._any_size = _session(model, {})
+        self._any_size = open_session(model, {})
         sizes = {
             name: size
             for given in self._any_size.get_inputs()
@@ -31,7 +33,7 @@ class OnnxEngine(Engine):
             if isinstance(name, str)
         }
         # With its sizes known, ONNX Runtime folds away the arithmetic on shapes.
-        self._one_block = _session(model, sizes)
+        self._one_block = open_session(model, sizes)
         self._names = [given.name for given in self._any_size.get_inputs()]
         self._sides = self.initial_state(slots), self.initial_state(slots)
         self._bound: dict[int, _Bound] = {}
@@ -87,7 +89,7 @@ class _Bound:
         return [output.copy() for output in self._outputs]
 
 
-def _session(model: bytes, sizes: dict[str, int]) -> Any:
+def open_session(model: bytes, sizes: dict[str, int]) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

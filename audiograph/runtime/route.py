@@ -24,4 +24,4 @@ class Route:
         stages = needed_stages(stages, tensors, [source])
         with pipeline.places.blame("nodes"):
             stages = behind_gates(stages, tensors) if gated else stages
-        self.plan = Plan(source, parts[source].instance.output, stages, tensors)
+            self.plan = Plan(source, parts[source].instance.output, stages, tensors)

@@ -1,6 +1,7 @@
 """Opening a dataset with whichever installed reader recognises it."""
 
 import logging
+import os
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ import attrs
 from audiograph.data.dataset import Clip
 from audiograph.data.store import FeatureStore, is_store
 from audiograph.errors import AudiographError, suggest
-from audiograph.registry import Registry
+from audiograph.registry import Registry, installed
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +21,11 @@ class NoLabels(AudiographError):
     """No reader recognises the dataset."""
 
 
-def read_dataset(path: Path, registry: Registry, label_column: str | None = None) -> list[Clip]:
+def read_dataset(
+    dataset: str | os.PathLike[str], registry: Registry | None = None, label_column: str | None = None
+) -> list[Clip]:
+    """The labelled recordings of a folder, a table or a feature store."""
+    path, registry = Path(dataset), registry or installed()
     if not path.exists():
         raise AudiographError(f"{path}: there is no such dataset.")
     if is_store(path):

@@ -32,5 +32,7 @@ def fresh_graph(
     draft.model = None
     torch.manual_seed(read_recipe(draft).settings.seed)
     graph = Graph(build(draft))
-    graph.untrained.remove(graph.classifier)
+    if graph.classifier not in graph.untrained:
+        raise draft.places.error(("nodes",), "training needs a `classifier` node.")
+    graph.untrained.clear()
     return placed(graph, device)

@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -42,7 +43,7 @@ def variants_of(
         changes = dict(zip(vary, values, strict=True))
         shown = {key: "null" if value is None else str(value) for key, value in changes.items()}
         words = [text if key.endswith(".type") else f"{key}={text}" for key, text in shown.items()]
-        name = ", ".join([pipeline] * (len(pipelines) > 1 or not vary) + words)
+        name = ", ".join([_short(pipeline, pipelines)] * (len(pipelines) > 1 or not vary) + words)
         with torch.random.fork_rng([]):
             graph = fresh_graph(pipeline, {**settings, **changes}, labels, "cpu", installed())
         facts = {key: value for key, value in _facts(graph).items() if key not in vary}
@@ -50,6 +51,11 @@ def variants_of(
     if len({variant.name for variant in variants}) < len(variants):
         raise AudiographError("Two variants are the same. Name each pipeline and each value once.")
     return variants
+
+
+def _short(pipeline: str, pipelines: Sequence[str]) -> str:
+    stems = [Path(each).stem for each in pipelines]
+    return Path(pipeline).stem if len(set(stems)) == len(stems) else pipeline
 
 
 def _facts(graph: Graph) -> dict[str, str]:
@@ -65,10 +71,17 @@ def _facts(graph: Graph) -> dict[str, str]:
         f"centres {spec.hertz[0]:.0f} to {spec.hertz[-1]:.0f} Hz" if spec.hertz else f"{low:g} to {high:g} Hz"
     )
     facts["compression"] = getattr(config, "compression", "log" if spec.floor is None else "none")
-    return facts | {f"train.{key}": str(value) for key, value in pipeline.recipe.written.items()}
+    return facts | dict(_dotted("train", pipeline.recipe.written))
+
+
+def _dotted(key: str, value: Any) -> Iterator[tuple[str, str]]:
+    if not isinstance(value, dict):
+        yield key, str(value)
+    for name, inner in value.items() if isinstance(value, dict) else ():
+        yield from _dotted(f"{key}.{name}", inner)
 
 
 def differences(variants: Sequence[Variant]) -> dict[str, list[str]]:
     keys = dict.fromkeys(key for variant in variants for key in variant.facts)
-    values = {key: [variant.facts.get(key, "default") for variant in variants] for key in keys}
+    values = {key: [variant.facts.get(key, "not set") for variant in variants] for key in keys}
     return {key: own for key, own in values.items() if len(set(own)) > 1}

@@ -5,6 +5,8 @@ from audiograph_encoders.classifier import Classifier
 from audiograph_encoders.conv_stem import ConvStem
 from audiograph_encoders.gru import Gru
 from audiograph_encoders.linear import Linear
+from audiograph_encoders.onnx_model import OnnxModel
+from audiograph_encoders.pretrained import Pretrained
 from audiograph_encoders.resnet import ResNet, SkNet
 from audiograph_encoders.transformer import Transformer
 from audiograph_encoders.weighting import BandGate
@@ -18,6 +20,8 @@ def audiograph_nodes() -> dict[str, type]:
         "conv_stem": ConvStem,
         "gru": Gru,
         "linear": Linear,
+        "onnx_model": OnnxModel,
+        "pretrained": Pretrained,
         "resnet": ResNet,
         "sknet": SkNet,
         "transformer": Transformer,

@@ -12,7 +12,9 @@ def context_lengths(frames: ag.Spec, fixed: ag.Duration, context: ag.Spec | None
     """In frames: one for each of the selector's choices, or else only the `fixed` one."""
     if context is not None and not context.choices:
         raise ag.OptionError("input", "the port `context` reads a selector, such as `adaptive_context`.")
-    lengths = [frames.frames(length) for length in (context.choices if context else [fixed])]
+    lengths = (
+        [max(1, round(seconds * frames.rate)) for seconds in context.choices] if context else [frames.frames(fixed)]
+    )
     if max(lengths) > MOST_CONTEXT:
         raise ag.OptionError("input" if context else option, f"a context may be at most {MOST_CONTEXT} frames.")
     return lengths

@@ -93,6 +93,8 @@ class Mel(Spectrum):
 
     def __init__(self, config: MelFraming, audio: ag.Spec) -> None:
         super().__init__(config, audio)
+        if config.bands * self.size > 2**23:
+            raise ag.OptionError("bands", f"`bands` times `n_fft` may be at most {2**23:,}.")
         edges = spaced(config.scale, *band_range(audio, config.f_min, config.f_max), config.bands + 2)
         triangles = [np.interp(self.hertz, edges[band : band + 3], [0, 1, 0]) for band in range(config.bands)]
         weights = np.stack(triangles, 1) * 2 / (edges[2:] - edges[:-2])

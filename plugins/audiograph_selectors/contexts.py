@@ -41,10 +41,7 @@ class Decision(ag.Windowed):
 
     def __init__(self, frames: ag.Spec, size: int, hop: int, choices: tuple[ag.Duration, ...]) -> None:
         super().__init__(None, frames, size=max(size, hop), hop=hop, left=max(size - hop, 0), shape=(len(choices),))
-        exact = tuple(
-            ag.Duration(f"{frames.frames(each) * frames.sample_rate // frames.rate} samples") for each in choices
-        )
-        self.output = self.output.with_(choices=exact)
+        self.output = self.output.with_(choices=tuple(frames.frames(each) / frames.rate for each in choices))
 
     def one_hot(self, choice: Tensor) -> Tensor:
         return (choice[..., None] == torch.arange(self.output.features, device=choice.device)).float()

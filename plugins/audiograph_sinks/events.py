@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from typing import Any
 
 import attrs
 import numpy as np
@@ -53,6 +54,10 @@ class EventDecoder(ag.Decoder):
             self._known(option, given)
             return default | given
         return default if given is None else dict.fromkeys(default, given)
+
+    def settings(self) -> dict[str, Any]:
+        frames = {"smoothing": self.smoothing, "min_duration": self.min_duration, "min_gap": self.min_gap}
+        return {"on": [min(on, 2.0) for on in self.on], "off": self.off, **frames}
 
     def start(self) -> "Tracker":
         return Tracker(self)

@@ -85,7 +85,7 @@ class PrefixPairs:
     def _selected(self, decisions: ag.Frames, times: Tensor, by_length: Tensor, weight: Tensor) -> Tensor:
         chances = decisions.values.take_along_dim(decisions.index_at(times)[:, :, None], 1)
         spread = torch.lerp(chances, torch.full_like(chances, 1 / chances.shape[2]), self.explore)
-        lengths = chances.new_tensor([float(length.amount) for length in decisions.spec.choices])
+        lengths = chances.new_tensor([float(length) for length in decisions.spec.choices])
         # Over all decisions, not only the scored ones: silence costs time too.
         share = (decisions.values @ lengths).sum() / decisions.lengths.sum() / lengths.max()
         return ((spread * by_length).sum(2) * weight).sum() + self.cost * share + 5 * (share - self.budget).relu()

@@ -1,0 +1,1 @@
+"""Many live streams over WebSocket, with a page."""

@@ -1,0 +1,110 @@
+"""One client's WebSocket."""
+
+import asyncio
+import contextlib
+from typing import Any, Literal
+
+import attrs
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from audiograph.data.mono import HIGHEST_RATE, LOWEST_RATE, MOST_CHANNELS, Mono
+from audiograph.data.pcm import Pcm
+from audiograph.errors import AudiographError
+from audiograph.graph.options import option
+from audiograph.pipeline.convert import structure
+from audiograph.serve.hub import Client, Hub
+
+IDLE_SECONDS = 60
+_PIECE_BYTES = 2**14  # of a message, converted between two turns of the other clients
+_REFUSED, _BUSY = 1008, 1013
+
+
+@attrs.frozen
+class Query:
+    rate: int | None = option(
+        None, "The client's sample rate. By default, the model's.", low=LOWEST_RATE, high=HIGHEST_RATE
+    )
+    channels: int = option(1, "Interleaved; they are mixed.", low=1, high=MOST_CHANNELS)
+    encoding: Literal["s16le", "s32le", "f32le"] = "s16le"
+    scores: bool = False
+    features: bool = False
+
+
+def _query(socket: WebSocket) -> Query:
+    given: dict[str, Any] = {key: text for key, text in socket.query_params.items() if key != "token"}
+    flags = {"1": True, "true": True, "0": False, "false": False}
+    for key, text in given.items():
+        if key in ("scores", "features"):
+            given[key] = flags.get(text.lower(), text)
+        elif text.isdecimal() and len(text) < 10:
+            given[key] = int(text)
+    return structure(Query, given)
+
+
+async def serve_stream(socket: WebSocket, hub: Hub, about: dict[str, Any]) -> None:
+    await socket.accept()
+    client, code = None, _REFUSED
+    try:
+        query = _query(socket)
+        if (client := hub.join([kind for kind in ("scores", "features") if getattr(query, kind)])) is None:
+            code = _BUSY
+            raise AudiographError(f"All {len(hub.streams.slots)} streams are in use.")
+        client.post({"type": "ready", **about})
+        tasks = [asyncio.create_task(each) for each in (_hear(socket, hub, client, query), _tell(socket, hub, client))]
+        try:
+            for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
+                task.result()
+        finally:
+            for task in tasks:
+                task.cancel()
+            client.gone = True
+            hub.wake.set()
+    except (AudiographError, TimeoutError) as error:
+        with contextlib.suppress(WebSocketDisconnect, RuntimeError, TimeoutError):
+            async with asyncio.timeout(1):
+                await socket.send_json({"type": "error", "message": str(error) or f"Idle for {IDLE_SECONDS} s."})
+                await socket.close(code)
+    except (WebSocketDisconnect, RuntimeError):  # the client left
+        pass
+
+
+async def _hear(socket: WebSocket, hub: Hub, client: Client, query: Query) -> None:
+    rate = hub.graph.sample_rate
+    pcm, mono = Pcm(query.encoding, query.channels), Mono(query.rate or rate, rate, None, f"stream {client.slot}")
+    while True:
+        async with asyncio.timeout(IDLE_SECONDS):
+            message = await socket.receive()
+        if message["type"] == "websocket.disconnect":
+            return
+        if (data := message.get("bytes")) is None:
+            break
+        for start in range(0, len(data), _PIECE_BYTES):
+            bad = mono.first_bad
+            samples = mono.push(pcm.decode(data[start : start + _PIECE_BYTES]))
+            if mono.first_bad != bad:
+                client.post(
+                    {
+                        "type": "warning",
+                        "message": f"NaN or infinite samples at {mono.first_bad:.3f} s are read as silence.",
+                    }
+                )
+            await hub.feed(client, samples)
+    if message["text"].strip() != "end":
+        raise AudiographError("Send audio as binary messages, and the text `end` to finish.")
+    await hub.feed(client, mono.finish())
+    client.ending = True
+    while (await socket.receive())["type"] != "websocket.disconnect":
+        pass
+
+
+async def _tell(socket: WebSocket, hub: Hub, client: Client) -> None:
+    while True:
+        await client.has_mail.wait()
+        client.has_mail.clear()
+        while client.outbox:
+            async with asyncio.timeout(IDLE_SECONDS):
+                if (text := client.outbox[0]) is None:
+                    return await socket.close()
+                await socket.send_text(text)
+            client.outbox.popleft()
+        hub.wake.set()  # its stream may have been waiting for room

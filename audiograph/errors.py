@@ -41,9 +41,10 @@ class BadSamplesWarning(UserWarning):
 def suggest(word: object, choices: Iterable[str]) -> str:
     """The closest choice as a question, or else all of them."""
     known = sorted(choices)
-    close = difflib.get_close_matches(str(word).lower(), known, n=1)
+    lowered = {choice.lower(): choice for choice in known}
+    close = difflib.get_close_matches(str(word).lower(), lowered, n=1)
     if close:
-        return f"Did you mean `{close[0]}`?"
+        return f"Did you mean `{lowered[close[0]]}`?"
     return f"Choose from: {', '.join(known)}." if known else "There are none."
 
 

@@ -1,11 +1,16 @@
+import logging
 import os
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+
+import audiograph as ag
+import helpers
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -14,9 +19,47 @@ torch.set_num_threads(1)  # the test workers share the cores
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """One for all the workers of a run."""
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
+@pytest.fixture(scope="session")
+def beeps(tmp_path_factory):
+    return helpers.write_beeps(tmp_path_factory.mktemp("beeps"))
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    path = tmp_path_factory.mktemp("pipeline") / "tiny.yaml"
+    path.write_text(helpers.TINY)
+    return path
+
+
+@pytest.fixture(scope="session")
+def model(tiny, beeps, tmp_path_factory):
+    """A detector of high and low beeps."""
+    folder = tmp_path_factory.mktemp("model")
+    ag.train(tiny, beeps, folder, fold=1)
+    return folder
+
+
+@pytest.fixture
+def wav(tmp_path):
+    return helpers.write(tmp_path / "scene.wav", helpers.scene())
+
+
+@pytest.fixture
+def offline(cli, model):
+    """The events that `run` gives on a file."""
+    return lambda path, pipeline=model: helpers.events_in(cli("run", pipeline, path, "--format", "jsonl").stdout)
+
+
 @pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
-    os.environ["AUDIOGRAPH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def own_cache(shared_folder):
+    os.environ["AUDIOGRAPH_CACHE"] = str(shared_folder / "cache")
     os.environ["OMP_NUM_THREADS"] = "1"
 
 
@@ -35,8 +78,9 @@ def cli(capfd, monkeypatch):
     def run(*arguments):
         capfd.readouterr()
         monkeypatch.setattr(sys, "argv", ["audiograph", *map(str, arguments)])
-        with pytest.raises(SystemExit) as done:
+        with warnings.catch_warnings(action="always", category=ag.BadSamplesWarning), pytest.raises(SystemExit) as done:
             main()
+        logging.getLogger("audiograph").handlers = []
         return subprocess.CompletedProcess(arguments, done.value.code, *capfd.readouterr())
 
     return run

@@ -46,13 +46,12 @@ def main() -> None:
     log, messages = logging.getLogger("audiograph"), Messages()
     log.handlers = [messages]
     log.setLevel(logging.INFO)
-    log.propagate = False
     warnings.showwarning = lambda message, kind, *_: log.log(
         logging.ERROR if issubclass(kind, BadSamplesWarning) else logging.WARNING, "%s", message
     )
     _keep_freed_memory()
     try:
-        app()
+        app(prog_name="audiograph")
     except SystemExit as done:
         sys.exit(done.code or int(messages.failed))
     except AudiographError as error:

@@ -79,7 +79,9 @@ def _application(hub: Hub) -> FastAPI:
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.stepping = task = asyncio.create_task(hub.run())
-        task.add_done_callback(lambda _: None if task.cancelled() else log.error("The model failed: %r", task.exception()))
+        task.add_done_callback(
+            lambda _: None if task.cancelled() else log.error("The model failed: %r", task.exception())
+        )
         yield
         task.cancel()
 

@@ -1,0 +1,108 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+import audiograph as ag
+import helpers
+
+LOOSE = """import audiograph as ag
+
+
+class Twice(ag.Pointwise):
+    def compute(self, frames):
+        return 2 * frames
+"""
+
+
+def site(folder, **modules):
+    """Packages as pip leaves them."""
+    for name, source in modules.items():
+        (folder / f"{name}-1.dist-info").mkdir()
+        (folder / f"{name}-1.dist-info" / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n")
+        (folder / f"{name}-1.dist-info" / "entry_points.txt").write_text(f"[audiograph]\n{name} = {name}\n")
+        (folder / f"{name}.py").write_text(source)
+
+
+def test_a_broken_plugin_is_reported_and_a_clash_names_both(tmp_path, monkeypatch, caplog):
+    claim = LOOSE + "@ag.hookimpl\ndef audiograph_nodes():\n    return {'twice': Twice}\n"
+    site(tmp_path, broken="import nothing_like_it", one=claim, two=claim)
+    monkeypatch.syspath_prepend(tmp_path)
+    registry = ag.Registry()
+    assert "`broken` of broken failed to load" in caplog.text
+    assert ag.load("features", registry=registry).sample_rate == 16000
+    with pytest.raises(ag.PipelineError, match="claimed by (one and two|two and one)"):
+        ag.load("features", {"frontend.type": "twice"}, registry=registry)
+
+
+def test_a_loose_file_trains_and_the_model_names_it(tiny, beeps, tmp_path, cli):
+    (tmp_path / "my_node.py").write_text(LOOSE)
+    splice = ["--set", "double={type: twice, after: frontend}", "--set", "train.steps=2"]
+    assert (
+        helpers.command(
+            "train", tiny, beeps, "--out", tmp_path / "m", "--plugin", tmp_path / "my_node.py", *splice
+        ).returncode
+        == 0
+    )
+    assert "needs the node `twice` from my_node.py. Pass that file with --plugin" in cli("check", tmp_path / "m").stderr
+
+
+def test_a_model_names_the_package_that_it_needs(tiny, beeps, tmp_path, monkeypatch):
+    site(tmp_path, doubling=LOOSE + "@ag.hookimpl\ndef audiograph_nodes():\n    return {'twice': Twice}\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    ag.train(
+        tiny,
+        beeps,
+        tmp_path / "m",
+        {"double": {"type": "twice", "after": "frontend"}, "train.steps": 2},
+        registry=ag.Registry(),
+    )
+    with pytest.raises(ag.PipelineError, match="needs the node `twice` from doubling"):
+        ag.load(tmp_path / "m")
+
+
+def test_a_notebook_can_define_a_class_again():
+    registry = ag.Registry()
+    for factor in (2, 3):
+        registry.register_loose(
+            type("MyGain", (ag.Pointwise,), {"compute": lambda _, frames, factor=factor: factor * frames})
+        )
+    graph = ag.load({"nodes": {"audio": {"type": "file"}, "gain": {"type": "my_gain"}}}, registry=registry)
+    assert graph([[1.0]])["gain"].values.item() == 3
+
+
+def test_every_generated_plugin_installs_and_passes_its_tests(cli, tmp_path):
+    names = [tmp_path / f"my-{kind}" for kind in ("frontend", "encoder", "selector", "source", "sink")]
+    for name in names:
+        assert cli("new-plugin", name, "--kind", name.name[3:]).returncode == 0
+    lines = [
+        len((name / f"audiograph_{name.name.replace('-', '_')}" / "node.py").read_text().splitlines()) for name in names
+    ]
+    assert lines[0] <= 15 and lines[1] <= 30
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "-q",
+        "--no-deps",
+        "--no-build-isolation",
+        "--target",
+        tmp_path / "site",
+    ]
+    subprocess.run([*pip, *names], check=True, capture_output=True)
+    tests = [sys.executable, "-m", "pytest", "-q", "--rootdir", tmp_path, *(name / "tests" for name in names)]
+    done = subprocess.run(
+        tests, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}, capture_output=True, text=True
+    )
+    assert "8 passed" in done.stdout, done.stdout
+
+
+def test_shell_completion():
+    env = os.environ | {
+        "_AUDIOGRAPH_COMPLETE": "complete_bash",
+        "COMP_WORDS": "audiograph run --str",
+        "COMP_CWORD": "2",
+    }
+    assert helpers.command(env=env).stdout.split() == [b"--stream"]

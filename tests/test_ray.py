@@ -1,0 +1,82 @@
+"""A real cluster of two nodes on this machine."""
+
+import os
+import shutil
+import signal
+import threading
+
+import pandas as pd
+import pytest
+
+import audiograph as ag
+import helpers
+
+pytestmark = [pytest.mark.xdist_group("ray"), pytest.mark.filterwarnings("ignore")]
+
+
+@pytest.fixture(scope="module")
+def address():
+    os.environ |= {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    }
+    import ray
+    from ray.cluster_utils import Cluster
+
+    node = {"num_cpus": 1, "object_store_memory": 2**27, "node_ip_address": "127.0.0.1"}
+    cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+    cluster.add_node(**node)
+    yield cluster.address
+    ray.shutdown()
+    cluster.shutdown()
+
+
+def kill_the_writer(folder, killed):
+    """Kills the first of this cluster's workers that is seen with a shard open."""
+
+    def writer():
+        for pid in filter(str.isdecimal, os.listdir("/proc")):
+            try:
+                if (
+                    any(
+                        os.readlink(f"/proc/{pid}/fd/{fd}").startswith(f"{folder}/.") and fd
+                        for fd in os.listdir(f"/proc/{pid}/fd")
+                    )
+                    and int(pid) != os.getpid()
+                ):
+                    return int(pid)
+            except OSError:
+                continue
+
+    killed.append(helpers.until(writer))
+    os.kill(killed[0], signal.SIGKILL)
+
+
+def test_extract_with_a_worker_killed_midway_equals_the_local_path(cli, address, beeps, tmp_path):
+    for n in range(40):
+        shutil.copytree(beeps / "low", tmp_path / "data" / str(n))
+    killed = []
+    killer = threading.Thread(target=kill_the_writer, args=(tmp_path / "ray", killed), daemon=True)
+    killer.start()
+    assert cli("extract", "features", tmp_path / "data", "--out", tmp_path / "ray", "--ray", address).returncode == 0
+    cli("extract", "features", tmp_path / "data", "--out", tmp_path / "local")
+    assert killed
+    for name in ["store.json", "manifest.csv", *(f"shard-0000{n}.npy" for n in range(4))]:
+        assert (tmp_path / "ray" / name).read_bytes() == (tmp_path / "local" / name).read_bytes()
+    assert len(ag.FeatureStore(tmp_path / "ray")) == 400
+
+
+def test_run_equals_the_local_path(cli, address, model, beeps, offline):
+    done = cli("run", model, beeps, "gone.wav", "--format", "jsonl", "--ray", address)
+    helpers.assert_same_events(helpers.events_in(done.stdout), offline(beeps))
+    assert done.returncode == 1 and "gone.wav" in done.stderr
+
+
+def test_compare_equals_the_local_path(cli, address, tiny, beeps, tmp_path):
+    arguments = ["compare", tiny, beeps, "--folds", "1,2", "--set", "train.steps=10", "--snr", "none", "--out"]
+    cli(*arguments, tmp_path / "ray", "--ray", address)
+    cli(*arguments, tmp_path / "local")
+    pd.testing.assert_frame_equal(
+        *(pd.read_csv(tmp_path / name / "runs.csv").iloc[:, :-2] for name in ("ray", "local"))
+    )

@@ -1,0 +1,148 @@
+import numpy as np
+import pytest
+import torch
+
+import audiograph as ag
+import helpers
+from audiograph.runtime.accounting import accounts, usage_on
+from audiograph.testing import check_pipeline, check_stream, probe_audio
+
+SMALL = {"encoder.width": 16, "encoder.feed_forward": 16}
+GATED = {"extends": "detect", "nodes": {"gate": {"type": "change_gate", "after": "frontend", "hold": "200ms"}}}
+
+
+@pytest.mark.parametrize(("name", "millions"), [("adaptive_transformer", 0.83), ("cnn", 1.6), ("crnn", 1.9)])
+def test_sizes(name, millions):
+    assert sum(weight.numel() for weight in ag.load(name).parameters()) / 1e6 == pytest.approx(millions, rel=0.02)
+
+
+@pytest.mark.parametrize("name", ["adaptive_transformer", "crnn", "gabor_attention", "sknet", "resnet", "cnn"])
+def test_pipelines_stream_as_they_run_offline(name):
+    graph = ag.load(name, SMALL if name == "adaptive_transformer" else {})
+    check_stream(graph, probe_audio(graph.sample_rate), compiled=False)
+
+
+def test_change_equals_the_formula():
+    found = ag.load("adaptive_transformer")(probe_audio(8000)[None], outputs=["frontend", "change"])
+    distance = np.r_[0, np.linalg.norm(np.diff(found["frontend"].row(0), axis=0), axis=1)]
+    wanted = [distance[max(0, t - 4) : t + 1].mean() for t in range(len(distance))]
+    np.testing.assert_allclose(found["change"].row(0)[:, 0], wanted, atol=1e-4)
+
+
+def torch_encoder(blocks, norm):
+    layers = []
+    for block in blocks:
+        layer = torch.nn.TransformerEncoderLayer(16, 4, 16, 0.0, "gelu", batch_first=True, norm_first=True)
+        layer.self_attn.in_proj_weight, layer.self_attn.in_proj_bias = block.project.weight, block.project.bias
+        layer.self_attn.out_proj, layer.norm1 = block.merge, block.norm
+        layer.norm2, layer.linear1, _, layer.linear2 = block.feed_forward
+        layers.append(layer)
+
+    def encode(tokens, context):
+        age = torch.arange(len(tokens))[:, None] - torch.arange(len(tokens))
+        bias = torch.where(
+            (age >= 0) & (age < context), -(2.0 ** torch.tensor([-2, -4, -6, -8]))[:, None, None] * age, -torch.inf
+        )
+        for layer in layers:
+            tokens = layer(tokens[None], bias)[0]
+        return norm(tokens)
+
+    return encode
+
+
+def test_window_mode_equals_torchs_encoder_on_each_chosen_window():
+    graph = ag.load("adaptive_transformer", SMALL)
+    choices = torch.arange(26) % 4
+    given = {"context": torch.eye(4)[choices][None]}
+    found = graph(probe_audio(40500)[None], outputs=["encoder.embed", "encoder"], given=given)
+    tokens, window = found["encoder.embed"].row(0), graph.nodes["encoder"].window
+    encode = torch_encoder(window.blocks, window.norm)
+    for k, choice in enumerate(choices):
+        end, length = 10 * (k + 1), [25, 50, 100, 200][choice]
+        torch.testing.assert_close(found["encoder"].row(0)[k], encode(tokens[max(0, end - length) : end], 200).mean(0))
+
+
+def test_cached_mode_equals_torchs_encoder_with_a_banded_mask():
+    graph = ag.load("cached_transformer", SMALL | {"encoder.context": "300ms"})
+    found, node = graph(probe_audio(48000)[None], outputs=["encoder.embed", "encoder"]), graph.nodes["encoder"]
+    encode = torch_encoder([node.block1.attention, node.block2.attention], node.norm.norm)
+    torch.testing.assert_close(found["encoder"].row(0), encode(found["encoder.embed"].row(0), 30))
+
+
+def test_a_shorter_window_costs_less():
+    def cost(length):
+        graph = ag.load("adaptive_transformer", {"context.type": "threshold_context", "context.thresholds": length})
+        return sum(each.multiply_adds for each in accounts(graph, usage_on(graph, probe_audio(16000))))
+
+    assert cost([0, 0, 0]) < cost([1e9, 1e9, 1e9]) / 8
+
+
+@pytest.mark.parametrize("name", ["detect", "adaptive_transformer"])
+def test_the_same_audio_scores_the_same_after_1000_hours(name):
+    graph, audio = ag.load(name, SMALL if name != "detect" else {}), probe_audio(16000 * 7)
+    found = []
+    for hours in (0, 1000):
+        with graph.stream() as stream:
+            stream.push(audio[:80000])  # fills every cache
+            stream.streams.slots[0].done += hours * 3600 * 16000
+            found.append(torch.cat([stream.push(chunk)["scores"].row(0) for chunk in audio[80000:].reshape(20, -1)]))
+    assert torch.equal(*found)
+
+
+def test_a_gated_model_keeps_its_weights_and_the_contract():
+    graph = ag.load(GATED)
+    assert not graph.untrained
+    assert "split at the gate" in graph.stream().streams.engine.description
+    check_pipeline(graph)
+
+
+@torch.no_grad()
+def test_behind_a_gate_the_encoder_sees_only_kept_frames_and_holds_between():
+    graph, audio = ag.load(GATED), helpers.scene([("low", 2.5, 2.8)], 5)
+    found = graph(audio[None], outputs=["frontend", "gate.keep", "scores"])
+    keep = torch.nn.functional.max_pool1d(found["gate.keep"].row(0).T, 4, ceil_mode=True)[0] > 0
+    assert 0.1 < keep.float().mean() < 0.4 and keep[63:70].all()
+    frames = found["frontend"].row(0)[keep.repeat_interleave(4)[:501]]
+    wanted = ag.load("detect").starting_at("frontend")(frames[None], outputs=["scores"])["scores"].row(0)
+    torch.testing.assert_close(found["scores"].row(0), wanted[keep.cumsum(0) - 1])
+    check_stream(graph, audio)
+
+
+def test_nothing_behind_a_gate_may_read_around_it():
+    nodes = GATED["nodes"] | {"both": {"type": "concat", "input": ["gate", "frontend"]}}
+    with pytest.raises(ag.PipelineError, match="`both` is behind the gate"):
+        ag.load({"extends": "detect", "nodes": nodes})
+
+
+def test_the_selector_learns_which_sounds_need_a_long_context(tmp_path):
+    """A steady tone is known at once. Slow beeps and slower ones differ only over a long time."""
+    random, time = np.random.default_rng(0), np.arange(48000) / 16000
+    for n in range(6):
+        beeps = np.sin(2 * np.pi * 500 * time)
+        sounds = {
+            "steady": np.sin(2 * np.pi * 3000 * time),
+            "even": beeps * ((time + random.random()) % 0.6 < 0.3),
+            "mostly on": beeps * ((time + random.random()) % 0.6 < 0.5),
+        }
+        for label, sound in sounds.items():
+            helpers.write(
+                tmp_path / "data" / label / f"{n}.wav",
+                0.2 * sound + 0.03 * beeps * (label != "steady") + random.normal(0, 0.001, 48000),
+            )
+    settings = SMALL | {"frontend.bands": 12, "frontend.hop": "50ms", "encoder.blocks": 1, "context.frames": 2}
+    settings |= {"context.lengths": ["100ms", "1200ms"], "train.augment": None, "train.steps": 450, "train.lr": 1e-2}
+    settings |= {"train.stages.adaptive.lr": 1e-2, "train.stages.adaptive.objective.budget": 1}
+    graph = ag.train("adaptive_transformer", tmp_path / "data", tmp_path / "model", settings, fold="none")
+    means = {
+        label: usage_on(graph, ag.read_audio(tmp_path / "data" / label / "0.wav", 16000)).means() for label in sounds
+    }
+    assert means["steady"]["mean_context"] < 0.3
+    assert min(means["even"]["mean_context"], means["mostly on"]["mean_context"]) > 0.8
+
+
+@pytest.mark.parametrize("mode", ["window", "cached"])
+def test_what_follows_a_prefix_has_no_effect_on_it(mode):
+    graph, audio = ag.load("adaptive_transformer", SMALL | {"encoder.mode": mode}), probe_audio(32000)
+    whole, prefix = (graph(audio[None], [length])["scores"].row(0) for length in (32000, 16400))
+    settled = len(prefix) - (1 if mode == "window" else 3)
+    torch.testing.assert_close(prefix[:settled], whole[:settled])

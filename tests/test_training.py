@@ -1,0 +1,195 @@
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+
+import audiograph as ag
+import helpers
+from audiograph.pipeline.model import read_weights
+from audiograph_training.augmentations import Mix, Shift, Speed
+from audiograph_training.losses import Focal
+
+AUGMENTED = ["--set", "train.augment={speed: {}, shift: {}, mix: {}, gain: {}, noise: {}}"]
+
+
+def weights(folder):
+    return read_weights(folder)[0]
+
+
+def same(a, b, prefix=""):
+    return all(torch.equal(value, b[key]) for key, value in a.items() if key.startswith(prefix))
+
+
+def test_one_command_makes_a_detector_from_clip_labels(model, wav, offline):
+    helpers.assert_marks(offline(wav))
+
+
+def test_timed_labels_train_and_set_thresholds(cli, tiny, beeps, tmp_path, wav, offline):
+    assert (
+        cli("scenes", beeps, "--out", tmp_path / "scenes", "--set", "length=8s", "--set", "snr=[35,45]").returncode == 0
+    )
+    done = cli(
+        "train",
+        tiny,
+        tmp_path / "scenes",
+        "--out",
+        tmp_path / "m",
+        "--set",
+        "train.validation=0.25",
+        "--set",
+        "train.steps=200",
+    )
+    assert (
+        "Thresholds: high" in done.stderr and "validation frame f1" in done.stderr and "will take about" in done.stderr
+    )
+    assert set(ag.load(tmp_path / "m").pipeline.parts["events"].config.on) == {"high", "low"}
+    assert json.loads(cli("eval", tmp_path / "m", tmp_path / "scenes", "--json").stdout)["event_f1"] > 0.8
+
+
+def test_the_scenes_source_plays_the_saved_scenes(cli, model, beeps, tmp_path, offline):
+    cli("scenes", beeps, "--out", tmp_path / "s", "--set", "length=8s", "--set", "count=1")
+    settings = ["--set", f"audio={{type: scenes, dataset: '{beeps}', length: 8s, count: 1}}"]
+    helpers.assert_same_events(
+        helpers.events_in(cli("run", model, *settings, "--format", "jsonl").stdout), offline(tmp_path / "s")
+    )
+
+
+def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(cli, tiny, beeps, tmp_path):
+    stages = ["--set", "train.stages={first: {freeze: stem}, second: {lr: 1e-2}}", "--set", "train.steps=100"]
+    arguments = ["train", tiny, beeps, *AUGMENTED, *stages, "--out"]
+    cli(*arguments, tmp_path / "whole")
+    often = "import audiograph.training.fit as fit; fit._SAVE_SECONDS = 0; from audiograph.cli import main; main()"
+    for step in (20, 70):
+        with subprocess.Popen(
+            [sys.executable, "-c", often, *map(str, [*arguments, tmp_path / "killed"])], stderr=subprocess.PIPE
+        ) as process:
+            next(line for line in process.stderr if line.startswith(b"step %d" % step))
+            process.kill()
+    assert cli("check", tmp_path / "killed").returncode == 2
+    assert "Resuming from step" in cli(*arguments, tmp_path / "killed").stderr
+    assert same(weights(tmp_path / "whole"), weights(tmp_path / "killed"))
+
+
+def small_disk():
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
+
+
+@pytest.mark.parametrize("name", ["train", "extract", "run"])
+def test_a_full_disk_leaves_nothing_that_loads_wrong(cli, name, model, tiny, beeps, tmp_path):
+    out = tmp_path / ("events.jsonl" if name == "run" else "out")
+    arguments = [name, model if name == "run" else tiny, beeps, "--out", out]
+    done = helpers.command(*arguments, preexec_fn=small_disk, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
+    assert done.returncode == 1 and b"Traceback" not in done.stderr and b"File too large" in done.stderr
+    with pytest.raises((ag.AudiographError, FileNotFoundError)):
+        {"train": ag.load, "extract": ag.FeatureStore, "run": os.stat}[name](out)
+    assert cli(*arguments).returncode == 0
+
+
+def test_a_save_that_fails_keeps_the_old_model(model, tmp_path):
+    shutil.copytree(model, tmp_path / "m")
+    script = "import audiograph as ag, pathlib, sys; from audiograph.pipeline.model import save_model\n"
+    script += "save_model(ag.load('detect').pipeline, pathlib.Path(sys.argv[1]), {}, [])"
+    done = subprocess.run([sys.executable, "-Bc", script, tmp_path / "m"], preexec_fn=small_disk, capture_output=True)
+    assert b"File too large" in done.stderr
+    assert ag.load(tmp_path / "m").scores.labels == ("high", "low") and len(list((tmp_path / "m").iterdir())) == 2
+
+
+def test_a_model_is_not_overwritten_unasked(cli, tiny, beeps, model):
+    done = cli("train", tiny, beeps, "--out", model)
+    assert done.returncode == 2 and "--overwrite" in done.stderr
+
+
+def test_transfer_keeps_matching_rows_and_frozen_nodes(cli, tiny, model, beeps, tmp_path):
+    shutil.copytree(beeps / "low", tmp_path / "data" / "Low")
+    shutil.copytree(beeps / "high", tmp_path / "data" / "whistle")
+    settings = ["--set", "train.freeze=[stem.layer1]", "--set", "train.node_lr={scores: 0}", "--set", "train.steps=5"]
+    done = cli("train", tiny, tmp_path / "data", "--init", model, "--out", tmp_path / "m", *settings)
+    assert "keeps 1 of its 2 labels" in done.stderr
+    old, new = weights(model), weights(tmp_path / "m")
+    assert same(old, new, "stem.layer1") and not same(old, new, "stem.norm")
+    assert torch.equal(new["scores.head.linear.weight"][0], old["scores.head.linear.weight"][1])
+
+
+def test_a_selection_above_the_frontend_is_refused_with_its_fix(cli, tiny, wav):
+    wav.with_suffix(".txt").write_text("1\t2\tbat\n\\\t40000\t50000\n")
+    done = cli("train", tiny, wav.parent, "--fold", "none", "--out", wav.parent / "m")
+    assert done.returncode == 2 and "--set audio.sample_rate=192000" in done.stderr
+
+
+def test_a_bad_file_fails_alone(cli, tiny, beeps, tmp_path):
+    shutil.copytree(beeps, tmp_path / "data")
+    (tmp_path / "data" / "low" / "empty.wav").touch()
+    for name, options in (("train", ["--fold", "none", "--set", "train.steps=2"]), ("extract", [])):
+        done = cli(name, tiny, tmp_path / "data", "--out", tmp_path / name, *options)
+        assert done.returncode == 1 and "empty.wav" in done.stderr
+    assert len(ag.FeatureStore(tmp_path / "extract")) == 20 and not ag.load(tmp_path / "train").untrained
+
+
+def test_focal_loss():
+    logits, targets = torch.randn(5, 3), torch.rand(5, 3).softmax(1)
+    torch.testing.assert_close(Focal(0)(logits, targets, True).sum(1), cross_entropy(logits, targets, reduction="none"))
+    torch.testing.assert_close(
+        Focal(0)(logits, targets, False), binary_cross_entropy_with_logits(logits, targets, reduction="none")
+    )
+    assert Focal()(torch.zeros(2), torch.tensor([1.0, 0]), True).sum() == pytest.approx(0.25 * np.log(2))
+
+
+@pytest.mark.parametrize("augmentation", [Speed(0.5, 2), Shift(chance=1), Mix(1, False, 0.3)])
+def test_labels_follow_the_audio(augmentation):
+    activity = torch.zeros(8, 50, 1)
+    for row in range(8):
+        activity[row, 10 + 3 * row : 20 + 3 * row] = 1
+    batch = ag.Batch(
+        activity[:, :, 0].repeat_interleave(320, 1), torch.full((8,), 16000), torch.ones(8, 1), activity, 320, 16000
+    )
+    changed = augmentation(batch, torch.Generator().manual_seed(0))
+    assert not torch.equal(changed.activity, activity)
+    assert torch.equal(changed.audio[:, 160::320] > 0.2, changed.activity[:, :, 0] == 1)
+
+
+def test_compare(cli, tiny, beeps, tmp_path):
+    for old, new in (("high", "<b>high"), ("low", "=low")):
+        shutil.copytree(beeps / old, tmp_path / "<i>data" / new)
+    arguments = [
+        "compare",
+        tiny,
+        tmp_path / "<i>data",
+        "--vary",
+        "frontend.type=log_mel,gabor",
+        "--folds",
+        "1,2",
+        "--snr",
+        0,
+    ]
+    arguments += ["--set", "train.steps=20", "--out", tmp_path / "out"]
+    done = cli(*arguments)
+    assert done.stderr.index("Also differs: range") < done.stderr.index("Training on")
+    assert "baseline" in done.stdout and "too few sources" in done.stdout
+    runs = pd.read_csv(tmp_path / "out" / "runs.csv")
+    assert list(zip(runs.variant, runs.fold, strict=True)) == [
+        ("log_mel", 1),
+        ("gabor", 1),
+        ("log_mel", 2),
+        ("gabor", 2),
+    ]
+    report = (tmp_path / "out" / "report.html").read_text()
+    assert (
+        "Learned filters" in report
+        and "&lt;i&gt;data" in report
+        and "<i>" not in report
+        and "http" not in report.split("base64")[0]
+    )
+    again = cli(*arguments)
+    assert again.stdout == done.stdout and "Training on" not in again.stderr
+    assert cli("check", runs.model[1], "--filters", tmp_path / "filters.png", "--draw").returncode == 0
+    assert (tmp_path / "filters.png").read_bytes().startswith(b"\x89PNG")

@@ -1,12 +1,47 @@
-"""Runs the named benchmarks, or all, and prints a Markdown table."""
+"""Runs the named benchmarks, or all, and writes each one's rows between its markers in docs/performance.md."""
 
 import importlib
+import json
+import os
+import platform
+import re
+import subprocess
 import sys
+from importlib import metadata
+from pathlib import Path
 
-NAMES = ["log_mel", "push"]
+RATIOS = ["log_mel", "filterbanks", "push", "streams", "commands", "training"]
+NAMES = [*RATIOS, "interfaces", "nodes", "load", "gate", "endurance"]
+RATIO_HEADER = ("work", "audiograph", "baseline", "ratio", "must", "aim")
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+
+
+def line(cells):
+    return f"| {' | '.join(cells)} |"
+
+
+def hardware():
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("torch", "onnxruntime"))
+    return f"{len(os.sched_getaffinity(0))} cores of {cpu[1] if cpu else platform.machine()}, Python {platform.python_version()}, {versions}."
+
+
+def record(name, header, rows):
+    """Rows take the place of those with the same first cell, so that the tables of ratios can be one."""
+    text, marker = PAGE.read_text(), "ratios" if name in RATIOS else name
+    block = re.compile(rf"(?<=<!-- {marker} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    old = block.search(text)[0].splitlines()[2:] if name in RATIOS else []
+    lines = {each.split(" | ")[0]: each for each in (*old, *map(line, rows))}
+    text = block.sub(lambda _: "\n".join([line(header), "|---" * len(header) + "|", *lines.values(), ""]), text)
+    PAGE.write_text(re.sub(r"(?m)^Hardware: .*", f"Hardware: {hardware()}", text))
+
 
 if __name__ == "__main__":
-    print("| work | audiograph | baseline | ratio | must | aim |\n|---|---|---|---|---|---|")
-    for name in sys.argv[1:] or NAMES:
-        for cells in importlib.import_module(name).rows():
-            print(f"| {' | '.join(cells)} |", flush=True)
+    if sys.argv[1:2] == ["--one"]:
+        module = importlib.import_module(sys.argv[2])
+        print(json.dumps([getattr(module, "HEADER", RATIO_HEADER), list(module.rows())]))
+        sys.exit()
+    for name in sys.argv[1:] or NAMES:  # each in a process of its own, which no other has warmed or filled
+        header, rows = json.loads(subprocess.check_output([sys.executable, __file__, "--one", name]).splitlines()[-1])
+        print(*map(line, rows), sep="\n", flush=True)
+        record(name, header, rows)

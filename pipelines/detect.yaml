@@ -1,4 +1,4 @@
-# The default event detector. This file trained the model in detect/.
+# The default event detector. This file trained the model in detect/; docs/detect.md has the command.
 nodes:
   audio:    {type: file, sample_rate: 16000}
   frontend: {type: log_mel, bands: 64, window: 25ms, hop: 10ms}
@@ -6,10 +6,10 @@ nodes:
   stem:     {type: conv_stem}
   encoder:  {type: transformer, blocks: 2, context: 2s}
   scores:   {type: classifier, pool: 200ms}
-  events:   {type: events, on: 0.6, min_duration: 120ms, min_gap: 400ms}
+  events:   {type: events, on: 0.65, min_duration: 240ms, min_gap: 400ms}
   out:      {type: event_table}
 train:
-  steps: 3000
+  steps: 5000
   lr: 2e-3
   validation: 0
   objective: {type: frames, contrast: 1}

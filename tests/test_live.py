@@ -92,13 +92,13 @@ def test_the_exported_file_gives_the_events_of_run(cli, wav, tmp_path, offline, 
 
 def test_the_microphone_through_portaudio(model, wav, tmp_path):
     env = os.environ | {
-        "PULSE_SERVER": f"unix:{tmp_path}/pulse",
+        "PULSE_SERVER": f"unix:{tmp_path}/socket",
         "HOME": str(tmp_path),
         "XDG_RUNTIME_DIR": str(tmp_path),
     }
     modules = [
         "-L",
-        f"module-native-protocol-unix socket={tmp_path}/pulse auth-anonymous=1",
+        f"module-native-protocol-unix socket={tmp_path}/socket auth-anonymous=1",
         "-L",
         "module-null-sink norewinds=1",
     ]

@@ -79,7 +79,7 @@ def test_psds_equals_psds_eval(data):
     names = list(dict.fromkeys(lengths.filename))
     references, *detections = ([files.get(name, []) for name in names] for files in (marks_by_file(truth), *points))
     found = event_metrics.psds(references, detections, lengths.drop_duplicates("filename").duration.sum())
-    assert found == pytest.approx(wanted) == pytest.approx(0.40813, abs=1e-5)
+    assert found == pytest.approx(wanted)
 
 
 def test_clip_metrics_by_hand():

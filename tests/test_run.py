@@ -164,5 +164,6 @@ def test_check_and_profile(cli, model, wav):
 
 
 def test_help_imports_no_torch():
-    script = "import sys; from audiograph.cli import app; app(['run', '--help'], standalone_mode=False); sys.exit('torch' in sys.modules)"
+    script = "import sys; from audiograph.cli import app; app(['run', '--help'], standalone_mode=False)\n"
+    script += "sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0

@@ -122,7 +122,8 @@ def browser(tmp_path):
     options = webdriver.ChromeOptions()
     options.binary_location = helpers.program("chromium")
     sound = helpers.write(tmp_path / "mic.wav", helpers.scene(rate=48000), 48000)
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
+    flags = "headless disable-gpu disable-quic no-first-run"
+    flags += " disable-background-networking disable-component-update disable-sync"
     flags += " use-fake-ui-for-media-stream use-fake-device-for-media-stream autoplay-policy=no-user-gesture-required"
     for flag in [*flags.split(), f"use-file-for-fake-audio-capture={sound}", *["no-sandbox"] * (os.geteuid() == 0)]:
         options.add_argument(f"--{flag}")
@@ -146,7 +147,8 @@ def test_the_page_behind_a_token_hears_the_microphone_and_a_file(browser, model,
         helpers.until(lambda: "2 labels" in text("status"))
         browser.find_element("id", "listen").click()
         helpers.until(lambda: "<b>high</b>" in text("events") and "low" in text("events"), 60)
-        colours = "const c = document.getElementById('features'); return new Set(c.getContext('2d').getImageData(0, 0, c.width, c.height).data).size"
+        colours = "const c = document.getElementById('features');"
+        colours += "return new Set(c.getContext('2d').getImageData(0, 0, c.width, c.height).data).size"
         assert browser.execute_script(colours) > 100
         browser.find_element("id", "file").send_keys(str(wav))
         helpers.until(lambda: re.fullmatch(r"Heard 0:0\d\.\d, with 3 events\.", text("status")), 60)

@@ -1,6 +1,7 @@
 """What a graph gives back."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import attrs
@@ -49,6 +50,15 @@ class Event:
     offset: float
     score: float
 
+    def fields(self, ended: bool = True, start: datetime | None = None) -> dict[str, Any]:
+        """As JSON has it. With the recording's `start`, the onset's UTC `time` comes last."""
+        times = {"onset": round(self.onset, 6), "offset": round(self.offset, 6) if ended else None}
+        fields = {"label": self.label, **times, "score": round(self.score, 4)}
+        if start is not None:
+            time = (start + timedelta(seconds=self.onset)).astimezone(UTC)
+            fields["time"] = time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        return fields
+
 
 class Events(list[list[Event]]):
     """For each row, the events that have ended. `onsets` has those that have begun, as far as they have come."""
@@ -56,6 +66,11 @@ class Events(list[list[Event]]):
     def __init__(self, rows: Sequence[tuple[list[Event], list[Event]]]) -> None:
         super().__init__([ended for _, ended in rows])
         self.onsets = [begun for begun, _ in rows]
+
+    def news(self, row: int) -> list[tuple[Event, bool]]:
+        """A row's onsets and events in the order that they happened, each with whether it has ended."""
+        both = [*((event, False) for event in self.onsets[row]), *((event, True) for event in self[row])]
+        return sorted(both, key=lambda each: each[0].offset)
 
 
 @attrs.frozen

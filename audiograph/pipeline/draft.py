@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-from torch import nn
 
 from audiograph.errors import suggest
 from audiograph.graph.ends import Sink, Source
@@ -18,7 +17,7 @@ from audiograph.registry import Registry
 
 MOST_NODES = 256
 _NAME = re.compile(r"\w[\w-]*")
-_RESERVED = {"outputs", "training", *dir(nn.Module)}
+_RESERVED = {"outputs", "train"}  # they would be ambiguous in --set
 
 Wiring = dict[int | str, str]  # from a port's position or name to the node that feeds it
 
@@ -54,7 +53,9 @@ class Draft:
         for name, written in nodes.items():
             key = ("nodes", str(name))
             if not isinstance(name, str) or not _NAME.fullmatch(name) or name in _RESERVED:
-                raise places.error(key, "choose another name: letters, digits, _ and -, and no reserved word.")
+                raise places.error(
+                    key, "choose another name: letters, digits, _ and -, and neither `train` nor `outputs`."
+                )
             if written is None:
                 self._remove(name, places)
             elif isinstance(written, Mapping):

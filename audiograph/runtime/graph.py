@@ -23,7 +23,7 @@ from audiograph.runtime.streams import Stream, Streams
 
 
 class Nodes(nn.Module):
-    """By name. Unlike in a `ModuleDict`, `values` or `keys` is a fine name."""
+    """By name. Unlike in a `ModuleDict`, `values` or `half` is a fine name."""
 
     def __getitem__(self, name: str) -> Any:
         return self._modules[name]
@@ -41,7 +41,7 @@ class Graph(nn.Module):
         self.nodes = Nodes()
         wired = [Wired(n, pipeline.parts[n].instance, pipeline.parts[n].inputs) for n in pipeline.named(Node)]
         for each in wired:
-            self.nodes.add_module(each.name, each.node)
+            self.nodes._modules[each.name] = each.node
         self.stages = list(flatten(wired))
         self.source = pipeline.source
         self.frozen: tuple[str, ...] = ()  # nodes that training leaves as they are

@@ -24,7 +24,7 @@ from audiograph.runtime.accounting import latency
 from audiograph.runtime.drive import drive_files
 from audiograph.runtime.graph import Graph
 from audiograph.serve.guard import Guard, is_loopback
-from audiograph.serve.hub import Hub, event_fields
+from audiograph.serve.hub import Hub
 from audiograph.serve.session import IDLE_SECONDS, serve_stream
 
 MESSAGE_BYTES, UPLOAD_BYTES = 2**20, 2**30
@@ -148,5 +148,5 @@ def _events_in(hub: Hub, path: Path) -> dict[str, Any]:
     for result in drive_files(hub.graph, [recording], hub.decoders):
         if result.error is not None:
             raise HTTPException(400, str(result.error).replace(str(path), "The upload"))
-        events += [event_fields(event) for found in result.outputs.values() for event in found[0]]
+        events += [event.fields() for found in result.outputs.values() for event in found[0]]
     return {"events": events, "seconds": result.seconds}

@@ -4,7 +4,6 @@ import asyncio
 import json
 import time
 from collections import deque
-from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -14,17 +13,12 @@ import prometheus_client as prometheus
 
 from audiograph.graph.ends import Decoder, Samples
 from audiograph.graph.node import Node
-from audiograph.graph.results import Event, Outputs
+from audiograph.graph.results import Outputs
 from audiograph.runtime.graph import Graph
 
 WAITING_SECONDS = 2  # of a client's audio; past it, the server stops reading from that client
 WAITING_MESSAGES = 256  # for a client; past it, its stream pauses
 _TURN_SECONDS = 0.16  # the most of one client's audio in a step, so that a fast one delays no other
-
-
-def event_fields(event: Event) -> dict[str, Any]:
-    times = {"onset": round(event.onset, 6), "offset": round(event.offset, 6)}
-    return {"label": event.label, **times, "score": round(event.score, 4)}
 
 
 @attrs.define(eq=False)
@@ -128,16 +122,7 @@ class Hub:
                 frames, time = outputs[name], outputs[name].spec.seconds(outputs[name].starts[client.slot])
                 values = frames.row(client.slot).flatten(1).double().numpy().round(4 if kind == "scores" else 2)
                 client.post({"type": kind, "time": round(time, 6), "values": np.nan_to_num(values).tolist()})
-        for kind, event in self._news(client.slot, outputs):
-            when = (client.start or datetime.now(UTC)) + timedelta(seconds=event.onset)
-            utc = when.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-            client.post(
-                {"type": kind, **event_fields(event), **({"offset": None} if kind == "onset" else {}), "time": utc}
-            )
-            if kind == "event":
-                self._events.labels(event.label).inc()
-
-    def _news(self, slot: int, outputs: Outputs) -> Iterator[tuple[str, Event]]:
-        for name in self.decoders:
-            news = [*(("onset", e) for e in outputs[name].onsets[slot]), *(("event", e) for e in outputs[name][slot])]
-            yield from sorted(news, key=lambda each: each[1].offset)
+        for event, ended in (each for name in self.decoders for each in outputs[name].news(client.slot)):
+            fields = event.fields(ended, client.start or datetime.now(UTC))
+            client.post({"type": "event" if ended else "onset", **fields})
+            self._events.labels(event.label).inc(ended)

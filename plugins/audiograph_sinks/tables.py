@@ -1,18 +1,10 @@
 """Sinks that write a line for each event or frame."""
 
 import json
-from datetime import UTC, timedelta
 
 import attrs
 
 import audiograph as ag
-
-
-def utc_time(recording: ag.Recording, event: ag.Event) -> str | None:
-    if recording.start is None:
-        return None
-    time = (recording.start + timedelta(seconds=event.onset)).astimezone(UTC)
-    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 @attrs.frozen
@@ -38,10 +30,9 @@ class EventLines(ag.Sink):
             self.print(self.header())
         self._started = True
         for events in outputs.values():
-            for event in events.onsets[0] if getattr(self.config, "onsets", False) else ():
-                self.print(self.line(recording, event, False))
-            for event in events[0]:
-                self.print(self.line(recording, event, True))
+            for event, ended in events.news(0):
+                if ended or getattr(self.config, "onsets", False):
+                    self.print(self.line(recording, event, ended))
 
 
 class EventTable(EventLines):
@@ -53,7 +44,7 @@ class EventTable(EventLines):
         return self._row("onset", "offset", "label", "score", "file")
 
     def line(self, recording: ag.Recording, event: ag.Event, ended: bool) -> str:
-        where = "  ".join(filter(None, [recording.name, utc_time(recording, event)]))
+        where = "  ".join(filter(None, [recording.name, event.fields(start=recording.start).get("time")]))
         return self._row(f"{event.onset:.2f}", f"{event.offset:.2f}" * ended, event.label, f"{event.score:.2f}", where)
 
     def _row(self, onset: str, offset: str, label: str, score: str, file: str) -> str:
@@ -69,10 +60,7 @@ class JsonLines(EventLines):
     appends = True
 
     def line(self, recording: ag.Recording, event: ag.Event, ended: bool) -> str:
-        numbers = {"onset": round(event.onset, 6), "offset": round(event.offset, 6) if ended else None}
-        time = {"time": utc_time(recording, event)} if recording.start else {}
-        fields = {"file": recording.name, "label": event.label, **numbers, "score": round(event.score, 4), **time}
-        return json.dumps(fields, ensure_ascii=False)
+        return json.dumps({"file": recording.name, **event.fields(ended, recording.start)}, ensure_ascii=False)
 
 
 class Csv(EventLines):
@@ -85,8 +73,7 @@ class Csv(EventLines):
         return "file,label,onset,offset,score,time"
 
     def line(self, recording: ag.Recording, event: ag.Event, ended: bool) -> str:
-        numbers = round(event.onset, 6), round(event.offset, 6), round(event.score, 4)
-        return ag.csv_line([recording.name, event.label, *numbers, utc_time(recording, event)])
+        return ag.csv_line([recording.name, *event.fields(ended, recording.start).values(), None][:6])
 
 
 class FrameTable(ag.Sink):

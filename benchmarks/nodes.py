@@ -1,0 +1,29 @@
+"""Each shipped node with its default options, on one thread, on audio or on 64 mel bands."""
+
+import inspect
+
+import torch
+
+import audiograph as ag
+from audiograph.registry import installed
+from audiograph.runtime.profiling import profiling
+from timing import RATE, noise, one_thread, show
+
+HEADER = ("node", "a minute of audio", "peak MiB")
+
+
+def rows():
+    for name, (offer, *_) in installed().offers("node").items():
+        if (
+            not issubclass(offer.value, ag.Node)
+            or offer.package != "audiograph"
+            or name in ("pretrained", "onnx_model")
+        ):
+            continue
+        feeder = {} if "audio" in inspect.signature(offer.value).parameters else {"bands": {"type": "mel"}}
+        graph = ag.load({"nodes": {"audio": {"type": "file"}, **feeder, "node": {"type": name}}})
+        with one_thread(), torch.no_grad():
+            graph(noise(1, 60 * RATE))
+            with profiling(graph) as profile:
+                graph(noise(1, 60 * RATE))
+        yield f"`{name}`", show(profile.nodes["node"].seconds), f"{profile.nodes['node'].peak_bytes / 2**20:.1f}"

@@ -1,0 +1,97 @@
+"""The baselines: what a user would write without audiograph. `python plain.py run|extract INPUT OUT`"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+import torch
+import torchaudio
+from torch import nn
+
+
+def log_mel():
+    transform = torchaudio.transforms.MelSpectrogram(16000, 512, 400, 160, n_mels=64)
+    return lambda audio: torch.log(transform(audio) + 1e-6)
+
+
+class Network(nn.Module):
+    """The layers of `detect`."""
+
+    def __init__(self, classes=11):
+        super().__init__()
+        self.log_mel, self.norm, self.stem = log_mel(), nn.BatchNorm1d(64), nn.Sequential()
+        for before, after, stride in ((1, 16, (2, 1)), (16, 32, (2, 2)), (32, 64, (2, 2)), (64, 64, (1, 1))):
+            layer = nn.Conv2d(before, after, 3, stride, bias=False)
+            self.stem.extend([nn.ZeroPad2d((2, 0, 1, 1)), layer, nn.BatchNorm2d(after), nn.ReLU()])
+        block = nn.TransformerEncoderLayer(160, 4, 640, 0.0, "gelu", batch_first=True, norm_first=True)
+        self.encoder = nn.TransformerEncoder(block, 2, nn.LayerNorm(160), enable_nested_tensor=False)
+        self.embed, self.head = nn.Linear(512, 160), nn.Linear(160, classes)
+
+    def forward(self, audio):
+        tokens = self.embed(self.stem(self.norm(self.log_mel(audio))[:, None]).flatten(1, 2).transpose(1, 2))
+        age = torch.arange(tokens.shape[1])[:, None] - torch.arange(tokens.shape[1])
+        bias = torch.where((age >= 0) & (age < 50), -(4.0 ** -torch.arange(1, 5))[:, None, None] * age, -1e9)
+        return self.head(self.encoder(tokens, bias.repeat(len(audio), 1, 1)))
+
+
+def run(path, out):
+    """Attention over a whole hour would not fit, so it goes 20 s at a time, each with the 4 s that it can see."""
+    import librosa
+
+    torch.backends.mha.set_fastpath_enabled(False)  # the fast path reads a float mask as true or false
+    audio, network = torch.from_numpy(librosa.load(path, sr=16000)[0]), Network().eval()
+    with torch.no_grad():
+        scores = [
+            network(audio[None, max(0, at - 64000) : at + 320_000])[0, -500:] for at in range(0, len(audio), 320_000)
+        ]
+    np.save(out, np.diff(torch.cat(scores).sigmoid().numpy() > 0.65, axis=0).nonzero())
+
+
+def extract(folder, out):
+    transform = log_mel()
+    out.mkdir()
+    for path in sorted(folder.rglob("*.wav")):
+        audio, rate = soundfile.read(path, dtype="float32")
+        np.save(out / path.stem, transform(torch.from_numpy(soxr.resample(audio, rate, 16000))).numpy())
+
+
+class Crops(torch.utils.data.Dataset):
+    """Decoded clips in memory, with a change of speed, a second clip and a gain, crop by crop."""
+
+    def __init__(self, clips):
+        self.clips = clips
+
+    def __len__(self):
+        return 10**6
+
+    def crop(self, random):
+        audio, label = self.clips[random.integers(len(self.clips))]
+        times = random.integers(max(1, len(audio) - 32000)) + np.arange(32000) * random.uniform(0.8, 1.25)
+        return np.interp(times, np.arange(len(audio)), audio, right=0), np.eye(10)[label]
+
+    def __getitem__(self, index):
+        random = np.random.default_rng(index)
+        (first, one), (second, other), share = self.crop(random), self.crop(random), random.random()
+        audio = (first / (first.std() + 1e-6) * share + second / (second.std() + 1e-6) * (1 - share)) * first.std()
+        return np.float32(audio * 10 ** random.uniform(-0.5, 0.5)), np.float32(one * share + other * (1 - share))
+
+
+def train(folder, steps):
+    paths = sorted(folder.rglob("*.wav"))
+    clips = [
+        (soxr.resample(*soundfile.read(path, dtype="float32"), 16000), int(path.parent.name[-1])) for path in paths
+    ]
+    network = Network(10)
+    optimiser = torch.optim.AdamW(network.parameters(), 2e-3)
+    loader = torch.utils.data.DataLoader(Crops(clips), 32, num_workers=1)
+    for _, (audio, targets) in zip(range(int(steps.name)), loader, strict=False):
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(network(audio).mean(1), targets).backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 5.0)
+        optimiser.step()
+
+
+if __name__ == "__main__":
+    {"run": run, "extract": extract, "train": train}[sys.argv[1]](*map(Path, sys.argv[2:]))

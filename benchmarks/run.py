@@ -23,7 +23,8 @@ def line(cells):
 def hardware():
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("torch", "onnxruntime"))
-    return f"{len(os.sched_getaffinity(0))} cores of {cpu[1] if cpu else platform.machine()}, Python {platform.python_version()}, {versions}."
+    cores = f"{len(os.sched_getaffinity(0))} cores of {cpu[1] if cpu else platform.machine()}"
+    return f"{cores}, Python {platform.python_version()}, {versions}."
 
 
 def record(name, header, rows):

@@ -70,6 +70,14 @@ def test_it_knows_when_it_is_stale(cli, tiny, store, tmp_path):
     assert ag.FeatureStore(store)[10]["values"].shape == (201, 8)
 
 
+def test_a_workers_warning_reaches_the_user(cli, beeps, tmp_path):
+    for n in range(14):
+        shutil.copytree(beeps / "low", tmp_path / "data" / str(n))
+    helpers.write(tmp_path / "data" / "9" / "nan.wav", np.full(999, np.nan), subtype="FLOAT")
+    done = cli("extract", "features", tmp_path / "data", "--out", tmp_path / "s", "--workers", 2)
+    assert done.returncode == 1 and done.stderr.count("nan.wav: NaN") == 1
+
+
 def test_it_writes_into_no_other_folder(cli, tiny, beeps):
     assert "holds other files" in cli("extract", tiny, beeps, "--out", beeps).stderr
 
@@ -77,7 +85,7 @@ def test_it_writes_into_no_other_folder(cli, tiny, beeps):
 def test_a_killed_extraction_does_not_load_and_resumes(cli, beeps, tmp_path):
     for n in range(60):
         shutil.copytree(beeps / "low", tmp_path / "data" / str(n))
-    arguments = ["extract", "features", tmp_path / "data", "--out", tmp_path / "s", "--workers", 1]
+    arguments = ["extract", "features", tmp_path / "data", "--out", tmp_path / "s"]
     with helpers.start(*arguments) as process:
         helpers.until((tmp_path / "s" / "shard-00000.json").exists)
         process.kill()

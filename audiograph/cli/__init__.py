@@ -1,6 +1,8 @@
 """The command line: a thin shell over the Python API. Commands import torch only when they run."""
 
+import atexit
 import ctypes
+import gc
 import logging
 import os
 import platform
@@ -50,6 +52,9 @@ def main() -> None:
         logging.ERROR if issubclass(kind, BadSamplesWarning) else logging.WARNING, "%s", message
     )
     _keep_freed_memory()
+    # Importing torch makes a million objects that live to the end. Collecting them costs a fifth of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="audiograph")
     except SystemExit as done:

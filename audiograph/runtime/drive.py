@@ -16,7 +16,8 @@ from audiograph.runtime.feed import Piece, ahead, pieces
 from audiograph.runtime.graph import Graph
 from audiograph.runtime.offline import STEP_SAMPLES
 
-_BATCH_SAMPLES = 2**19
+_BATCH_SAMPLES, _SLACK_SAMPLES = 2**19, 2**13
+_SORTED_FILES, _SORTED_SAMPLES = 64, 2**22
 _WAITING_CHUNKS = 256
 
 
@@ -44,10 +45,10 @@ def drive_files(
     feed = (piece for recording in recordings for piece in pieces(recording, size))
     batch: list[Piece] = []
     done = 0
-    with closing(ahead(feed, 8) if read_ahead else feed) as feed:
+    with closing(ahead(feed, 16) if read_ahead else feed) as feed:
         for piece in feed:
             short = piece.last and not done and not chunk
-            if batch and not (short and _fits(batch, piece)):
+            if not short or len(batch) == _SORTED_FILES or sum(len(each.samples) for each in batch) > _SORTED_SAMPLES:
                 yield from _batched(graph, batch, outputs)
                 batch = []
             if short or streams is None:
@@ -66,24 +67,23 @@ def drive_files(
     yield from _batched(graph, batch, outputs)
 
 
-def _fits(batch: list[Piece], piece: Piece) -> bool:
-    lengths = [len(each.samples) for each in (*batch, piece)]
-    padded = max(lengths) * len(lengths)
-    return len(lengths) <= 64 and padded <= min(_BATCH_SAMPLES, 1.3 * sum(lengths) + 2**15)
-
-
-def _batched(graph: Graph, batch: list[Piece], outputs: Sequence[str]) -> Iterator[Result]:
-    if not batch:
-        return
-    lengths = [len(piece.samples) for piece in batch]
-    audio = np.zeros((len(batch), max(lengths)), np.float32)
-    for row, piece in zip(audio, batch, strict=True):
-        row[: len(piece.samples)] = piece.samples
-    with torch.no_grad():
-        found = graph(audio, lengths, outputs=outputs)
-    for index, (piece, length) in enumerate(zip(batch, lengths, strict=True)):
-        own = one_row(found, index) if length or not piece.error else {}
-        yield Result(piece.recording, own, length / graph.sample_rate, piece.error)
+def _batched(graph: Graph, waiting: list[Piece], outputs: Sequence[str]) -> Iterator[Result]:
+    """Recordings of similar length share a batch. Their results come in the order that they were given."""
+    order, found = sorted(range(len(waiting)), key=lambda index: -len(waiting[index].samples)), {}
+    while order:
+        longest = len(waiting[order[0]].samples)
+        group = order[: max(1, _BATCH_SAMPLES // (longest + 1))]
+        group = [index for index in group if len(waiting[index].samples) + _SLACK_SAMPLES >= 0.7 * longest]
+        order, lengths = order[len(group) :], [len(waiting[index].samples) for index in group]
+        audio = np.zeros((len(group), longest), np.float32)
+        for row, index in zip(audio, group, strict=True):
+            row[: len(waiting[index].samples)] = waiting[index].samples
+        with torch.no_grad():
+            together = graph(audio, lengths, outputs=outputs)
+        found |= {index: one_row(together, row) for row, index in enumerate(group)}
+    for index, piece in enumerate(waiting):
+        own = found[index] if len(piece.samples) or not piece.error else {}
+        yield Result(piece.recording, own, len(piece.samples) / graph.sample_rate, piece.error)
 
 
 def drive_live(

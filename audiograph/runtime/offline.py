@@ -35,7 +35,7 @@ def run_offline(
         if samples.shape[1] < frames:
             samples = pad(samples, [0, 0] * (samples.ndim - 2) + [0, frames - samples.shape[1]])
         if first + frames > min(lengths) and ragged:
-            samples = Span(first, length, frames, frames, batch, samples.device).clear(samples)
+            samples = _without_padding(samples, [max(0, each - first) for each in lengths])
         outputs, state = plan.step(_without_bad(samples, first, plan), state, first // plan.block, length, given=given)
         pieces.append(outputs)
 
@@ -45,11 +45,20 @@ def run_offline(
         edge, own = plan.edges[name], [counts[samples][index] for samples in lengths]
         values = pieces[0][index] if len(pieces) == 1 else torch.cat([piece[index] for piece in pieces], 1)
         values = values[:, edge.delay : edge.delay + max(own)]
-        if min(own) < max(own):
-            ends = torch.tensor(own, device=values.device)
-            values = Span(0, ends, max(own), max(own), batch, values.device).clear(values)
+        if min(own) < max(own) and name != plan.source:
+            values = _without_padding(values, own)
         results[name] = Frames(values, edge.spec, own, [0] * batch)
     return results
+
+
+def _without_padding(values: Tensor, counts: Sequence[int]) -> Tensor:
+    (batch, frames), device = values.shape[:2], values.device
+    if values.requires_grad or not values.is_cpu:
+        return Span(0, torch.tensor(counts, device=device), frames, frames, batch, device).clear(values)
+    rows = values.clone()  # on a CPU, far faster than a mask over every sample
+    for row, count in zip(rows, counts, strict=True):
+        row[count:] = 0
+    return rows
 
 
 def _without_bad(samples: Tensor, first: int, plan: Plan) -> Tensor:

@@ -60,9 +60,11 @@ def extract(
         if not (clips := [Clip(path, ()) for path in find_audio(Path(dataset))]):
             raise
         log.warning("No labels were found, so the store has none.")
+    if any(stage.node.eager for stage in needed_stages(graph.stages, [node])):
+        workers = 1  # another library's model has threads of its own, which a fork would not copy
     _claim(folder)
     try:
-        with filelock.FileLock(folder / ".lock", timeout=0):
+        with filelock.FileLock(folder / ".lock", timeout=2):
             _fill(
                 graph,
                 node,

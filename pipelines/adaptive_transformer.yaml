@@ -16,11 +16,11 @@ nodes:
   events:   {type: events, on: 0.6, min_duration: 200ms}
   out:      {type: event_table}
 train:
-  steps: 600
+  effort: 0.3
   batch: 16
   crop: 3s
   lr: 1e-3
-  validation: 0
+  validation: auto
   augment:
     speed: {chance: 0.5}
     mix:   {chance: 0.3}

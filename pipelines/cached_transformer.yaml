@@ -8,7 +8,7 @@ nodes:
   events:   {type: events, on: 0.6, min_duration: 100ms}
   out:      {type: event_table}
 train:
-  steps: 1000
+  effort: 0.5
   lr: 1e-3
   augment:
     speed: {}

@@ -9,9 +9,8 @@ nodes:
   events:   {type: events, on: 0.6, smoothing: 1s, min_duration: 200ms}
   out:      {type: event_table}
 train:
-  steps: 2000
   lr: 2e-3
-  validation: 0
+  validation: auto
   augment:
     speed: {}
     mix:   {chance: 0.8}

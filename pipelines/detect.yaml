@@ -9,9 +9,9 @@ nodes:
   events:   {type: events, on: 0.65, min_duration: 240ms, min_gap: 400ms}
   out:      {type: event_table}
 train:
-  steps: 5000
+  effort: 1.875
   lr: 2e-3
-  validation: 0
+  validation: auto
   objective: {type: frames, contrast: 1}
   augment:
     speed: {}

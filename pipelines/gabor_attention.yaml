@@ -10,13 +10,12 @@ nodes:
   events:   {type: events, on: 0.6, smoothing: 1s, min_duration: 200ms}
   out:      {type: event_table}
 train:
-  steps: 2000
   batch: 16
   lr: 1e-2
   warmup: 0.3
   weight_decay: 0
   node_lr: {frontend: 1e-3}
-  validation: 0
+  validation: auto
   loss: focal
   augment:
     speed: {}

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
@@ -62,8 +63,11 @@ def hold_out(clips: Sequence[Clip], fold: Fold) -> tuple[list[Clip], list[Clip]]
     return rest, test
 
 
-def split_validation(clips: Sequence[Clip], share: float) -> tuple[list[Clip], list[Clip]]:
+def split_validation(clips: Sequence[Clip], share: float | Literal["auto"]) -> tuple[list[Clip], list[Clip]]:
     """What trains and what validates: the dataset's own validation split, or else `share` of the sources."""
+    if share == "auto":
+        examples = Counter(label for c in clips for label in ([m.label for m in c.marks] if c.marks else c.labels))
+        share = 0.1 * (min(examples.values(), default=0) >= 50)
     if not share:
         return list(clips), []
     own = any(clip.split == "validation" for clip in clips)

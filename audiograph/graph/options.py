@@ -21,7 +21,7 @@ def option(default: Any, doc: str, *, low: float | None = None, high: float | No
     def within_limits(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:
         numbers = value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else [value]
         for number in numbers:
-            if number is None:
+            if number is None or isinstance(number, str):
                 continue
             if low is not None and not number >= low:
                 raise OptionError(field.name, f"must be at least {low:g}, not {number}.")

@@ -29,12 +29,18 @@ class StageSettings:
 
 @attrs.frozen
 class Settings:
-    steps: int | None = option(None, "Optimiser steps. By default, 300 to 10,000 by the dataset's size.", low=1)
+    steps: int | None = option(None, "Optimiser steps. By default they follow the dataset's size.", low=1)
+    effort: float = option(1.0, "Scales the default `steps`: 50 times the root of the data's seconds.", low=0, high=1e4)
     batch: int = option(32, "Crops in a step.", low=1, high=65536)
     crop: Duration = option(Duration("2s"), "The longest stretch taken from a recording.")
     balance: bool = option(True, "Draw every class equally often.")
     average: float = option(0.2, "The share of the last stage whose weights are averaged.", low=0, high=1)
-    validation: float = option(0.1, "The share kept for validation, unless the dataset has its own.", low=0, high=0.5)
+    validation: float | Literal["auto"] = option(
+        0.1,
+        "The share that validates, unless the dataset has its own. `auto` is 0.1 if each label has 50 examples, else 0.",
+        low=0,
+        high=0.5,
+    )
     thresholds: bool = option(True, "Choose each label's `on` threshold on the validation data.")
     background: str | None = option(None, "A folder of audio with none of the classes, in place of unmarked time.")
     seed: int = option(0, "Seeds the weights, the crops and the augmentations.", low=0)

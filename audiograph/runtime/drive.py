@@ -69,7 +69,8 @@ def drive_files(
 
 def _batched(graph: Graph, waiting: list[Piece], outputs: Sequence[str]) -> Iterator[Result]:
     """Recordings of similar length share a batch. Their results come in the order that they were given."""
-    order, found = sorted(range(len(waiting)), key=lambda index: -len(waiting[index].samples)), {}
+    order = sorted(range(len(waiting)), key=lambda index: -len(waiting[index].samples))
+    found: dict[int, Outputs] = {}
     while order:
         longest = len(waiting[order[0]].samples)
         group = order[: max(1, _BATCH_SAMPLES // (longest + 1))]

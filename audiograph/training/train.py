@@ -67,7 +67,7 @@ def train(
         takes += background
         heard += [material.fingerprint(take.clip) for take in (*takes, *validation.takes)]
         seconds = sum(len(take.values) for take in takes) / float(material.rate)
-        steps = settings.steps or min(max(int(round(50 * math.sqrt(seconds), -2)), 300), 10_000)
+        steps = settings.steps or max(int(round(settings.effort * min(50 * math.sqrt(seconds), 10_000), -2)), 300)
         counts = len(takes), seconds / 60, len(graph.scores.labels), len(validation.takes), len(held)
         log.info("Training on %d recordings (%.1f min) of %d labels; %d validate, and %d are held out.", *counts)
 

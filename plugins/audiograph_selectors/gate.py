@@ -20,7 +20,7 @@ class ChangeGate(ag.Block):
         threshold: float = ag.option(0.7, "The root-mean-square distance that opens it; for log features.", low=0)
         smoothing: ag.Duration = ag.option(ag.Duration("50ms"), "The short average.")
         memory: ag.Duration = ag.option(ag.Duration("500ms"), "The long average.")
-        hold: ag.Duration = ag.option(ag.Duration("1s"), "How long it stays open after a change, and at the start.")
+        hold: ag.Duration = ag.option(ag.Duration("2s"), "How long it stays open after a change, and at the start.")
         refresh: ag.Duration = ag.option(ag.Duration("1s"), "One step is kept this often, to follow slow drift.")
 
     def __init__(self, config: Config, frames: ag.Spec) -> None:

@@ -8,6 +8,7 @@ import audiograph as ag
 from audiograph_sources.clock import Clock, Listening
 
 _PROTOCOLS = "http,https,tcp,tls,udp,rtp,srtp,rtmp,rtmps,crypto,httpproxy"  # never `file`
+_SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "tcp", "udp", "rtp")
 _TIMEOUT, _LONGEST_WAIT = 10, 10
 _COLUMNS = ("url", "uri", "address", "stream")
 log = logging.getLogger("audiograph.sources")
@@ -39,6 +40,8 @@ class Network(ag.Source):
         seen: list[str] = []
         for given in names:
             for name, url in [(without_secrets(given), given)] if "://" in given else _listed(Path(given)):
+                if url.partition("://")[0].lower() not in _SCHEMES:
+                    raise ag.AudiographError(f"{name}: a URL starts with one of: {', '.join(_SCHEMES)}.")
                 seen.append(name)
                 yield self._recording(f"{name} ({seen.count(name)})" if seen.count(name) > 1 else name, url)
 
@@ -67,15 +70,20 @@ class Network(ag.Source):
         import av
 
         options = {"protocol_whitelist": _PROTOCOLS, "rtsp_transport": "tcp", "allowed_media_types": "audio"}
+        has_end = False
         try:
             with av.open(url, options=options | {"analyzeduration": "100000"}, timeout=_TIMEOUT) as container:
+                # A live playlist has a size too, and a live WAV may claim a duration.
+                has_end = bool(container.duration) if "hls" in container.format.name else (container.size or 0) > 0
                 chunks = ag.container_chunks(container, name, live=True)
                 yield from ag.to_mono(chunks, self.config.sample_rate, self.config.picked, name)
-                if (container.size or 0) <= 0 and not container.duration:
+                if not has_end:
                     raise ConnectionError("the stream ended")
         except (av.FFmpegError, OSError) as error:
             # Only the reason: the error's own text holds the URL.
             reason = error.strerror or "the stream ended"
+            if has_end:  # another try would start it over
+                raise ag.InputError(f"{name}: {reason}.") from None
             if isinstance(error, av.HTTPClientError | av.ProtocolNotFoundError):
                 raise Refused(reason) from None
             raise ConnectionError(reason) from None

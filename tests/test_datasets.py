@@ -75,6 +75,7 @@ def test_any_table_is_read_or_refused_with_its_name(folder, text, name, header):
         ("file,label,onset,offset\na/x.wav,dog,3,1", ":2: the offset 1 is before"),
         ("file,species,class\na/x.wav,dog,pet", "--label-column with one of: class, species"),
         ("file,label\nx.wav,dog", "could mean"),
+        ('file,label,onset,offset\na/x.wav,dog,0.5,"1,200"', "`1,200` could be thousands or decimals"),
         ("file,label\ny.wav,dog", "`y.wav` is not in"),
         ("file,label\na/x.wav,caf\xe9", "Save it as UTF-8"),
         ("name,label\na/x.wav,dog", "no header with a column such as `file_name`"),
@@ -102,6 +103,12 @@ def test_audacity(folder, cli):
     (folder / "a/x.txt").write_text("0,5\t1,25\tdog\n\\\t100,0\t900,0\n2\t3.5\tbig cat\n4\t4\n")
     assert marked(folder) == {"a/x.wav": [*MARKED["a/x.wav"], ("event", 4, 4)]}
     assert ag.read_dataset(folder)[0].marks[0].low_hz == 100
+
+
+def test_a_bad_first_label_is_no_title(folder):
+    (folder / "a/x.txt").write_text("Survey\n#VALUE!\t1\tdog\n2\t3\tcat\n")
+    with pytest.raises(ag.AudiographError, match="x.txt:2: `#VALUE!` is no number"):
+        ag.read_dataset(folder)
 
 
 def test_raven(folder):

@@ -17,6 +17,7 @@ MOST_BYTES = 2**30
 _SEPARATORS = "\t;,|"
 _TITLE_ROWS = 30
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_DECIMAL, _GROUPED = re.compile(r"\d+([.,])\d+"), re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _NUMBER = re.compile(r"\+?(?:(?:\d{1,3}(?:,\d{3})+\.|\d{1,3}(?:\.\d{3})+,)\d+|(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)")
 
 
@@ -34,6 +35,7 @@ def as_cell(text: str) -> str:
 class Row:
     place: str  # `file:line`
     cells: list[str]
+    decimals: str = ""  # the decimal marks that the file surely uses
 
     def text(self, column: int | None) -> str:
         return self.cells[column] if column is not None and column < len(self.cells) else ""
@@ -45,6 +47,8 @@ class Row:
             return None
         if (number := _number(text)) is None:
             raise self.error(f"`{text}` is no number from 0 up. Write times in seconds, such as 12.5.")
+        if _GROUPED.fullmatch(text) and self.decimals and text[-4] not in self.decimals:
+            raise self.error(f"`{text}` could be thousands or decimals. Write numbers without a thousands separator.")
         return number
 
     def is_number(self, column: int) -> bool:
@@ -96,8 +100,16 @@ def read_rows(path: Path, is_first: Callable[[Row], bool]) -> list[Row] | None:
         except AudiographError:
             continue  # quotes make sense only with the right separator
         if first is not None:
-            return [first, *rows]
+            return _with_decimals([first, *rows])
     return None if text.strip() else []
+
+
+def _with_decimals(rows: list[Row]) -> list[Row]:
+    cells = {cell for row in rows for cell in row.cells}
+    marks = "".join(
+        {found[1] for cell in cells if (found := _DECIMAL.fullmatch(cell)) and not _GROUPED.fullmatch(cell)}
+    )
+    return [Row(row.place, row.cells, marks) for row in rows]
 
 
 def read_text(path: Path) -> str:

@@ -37,7 +37,7 @@ class Settings:
     average: float = option(0.2, "The share of the last stage whose weights are averaged.", low=0, high=1)
     validation: float | Literal["auto"] = option(
         0.1,
-        "The share that validates, unless the dataset has its own. `auto` is 0.1 if each label has 50 examples, else 0.",
+        "The share that validates, unless the dataset has its own. `auto` is 0.1 from 50 examples a label, else 0.",
         low=0,
         high=0.5,
     )

@@ -20,6 +20,7 @@ class Checkpoint:
 
     path: Path
     key: str
+    replaces: bool = False  # whether another run's checkpoint may be given up
 
     def save(self, groups: dict[str, dict[str, Tensor]], notes: dict[str, Any]) -> None:
         tensors = {
@@ -41,6 +42,8 @@ class Checkpoint:
         except safetensors.SafetensorError:
             metadata = {}
         if metadata.get("key") != self.key:
+            if self.replaces:
+                return None
             raise AudiographError(
                 f"{self.path.parent} holds another unfinished run. Choose another --out, or pass --overwrite."
             )

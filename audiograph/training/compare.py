@@ -106,8 +106,6 @@ def run_once(task: Task, variant: Variant, fold: Fold, seed: int, folder: Path, 
     saved: dict[str, Any] = json.loads(note.read_bytes()) if note.exists() else {"seconds": 0.0}
     if not (folder / PIPELINE_FILE).exists():
         began, settings = time.monotonic(), {**variant.settings, "train.seed": variant.seed + seed}
-        # Only a killed save leaves weights without their pipeline file; the checkpoint is still there.
-        (folder / "weights.safetensors").unlink(missing_ok=True)
         options: dict[str, Any] = {"labels": task.labels, "label_column": task.label_column, "device": task.device}
         train(variant.pipeline, task.dataset, folder, settings, fold=fold, progress=progress, **options)
         saved = {"seconds": time.monotonic() - began}

@@ -52,7 +52,7 @@ def _one_spelling(clips: list[Clip]) -> list[Clip]:
 
 def relabelled(clip: Clip, names: Mapping[str, str]) -> Clip:
     """With its labels under their new `names`, and without those that have none."""
-    labels = tuple(dict.fromkeys(names[label] for label in clip.labels if label in names))
+    labels = tuple(sorted({names[label] for label in clip.labels if label in names}))
     marks = clip.marks and tuple(attrs.evolve(m, label=names[m.label]) for m in clip.marks if m.label in names)
     return attrs.evolve(clip, labels=labels, marks=marks)
 

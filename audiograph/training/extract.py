@@ -16,7 +16,7 @@ from audiograph.data.audio import find_audio
 from audiograph.data.dataset import Clip
 from audiograph.data.store import FORMAT, STORE_FILE, FeatureStore, is_store, stamp
 from audiograph.data.table import write_csv
-from audiograph.errors import AudiographError, suggest
+from audiograph.errors import AudiographError, StaleWeightsError, suggest
 from audiograph.files import write_text
 from audiograph.graph.node import Node
 from audiograph.graph.plan import needed_stages
@@ -36,7 +36,11 @@ def extraction_graph(pipeline: PipelineLike, settings: Mapping[str, Any], device
     """Seeded, so that nodes without trained weights are the same when a run resumes."""
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
-        return load(pipeline, settings, device=device)
+        try:
+            return load(pipeline, settings, device=device)
+        except StaleWeightsError:
+            log.warning("The inherited weights do not fit this variant, so its nodes are extracted untrained.")
+            return load(pipeline, settings, device=device, weights=False)
 
 
 def extract(

@@ -47,7 +47,9 @@ def train(
 ) -> Graph:
     """Train, write the model folder `out`, and return the model. The same call resumes a run that was killed."""
     folder, registry = Path(out), registry or installed()
-    if not overwrite and any((folder / name).exists() for name in (PIPELINE_FILE, WEIGHTS_FILE)):
+    # Weights beside a checkpoint, with no pipeline file, are those of a save that was killed.
+    taken = (PIPELINE_FILE,) if (folder / CHECKPOINT_FILE).exists() else (PIPELINE_FILE, WEIGHTS_FILE)
+    if not overwrite and any((folder / name).exists() for name in taken):
         raise AudiographError(f"{folder} already holds a model. Choose another --out, or pass --overwrite.")
     clips = read_dataset(Path(dataset), registry, label_column)
     clips = keep_labels(clips, labels) if labels else clips
@@ -72,9 +74,9 @@ def train(
         log.info("Training on %d recordings (%.1f min) of %d labels; %d validate, and %d are held out.", *counts)
 
         folder.mkdir(parents=True, exist_ok=True)
-        checkpoint = Checkpoint(folder / CHECKPOINT_FILE, _run_key(graph, [take.clip for take in takes], heard))
-        if overwrite:
-            checkpoint.path.unlink(missing_ok=True)
+        checkpoint = Checkpoint(
+            folder / CHECKPOINT_FILE, _run_key(graph, [take.clip for take in takes], heard), overwrite
+        )
         curve = Fit(material.graph, material.crops(takes), steps, checkpoint, validation.score, progress).run()
 
     tuned = validation.tuned_pipeline(keep=set or {}) if settings.thresholds else graph.pipeline

@@ -84,8 +84,13 @@ class Annotations(ag.DatasetReader):
         return columns.label_column(table, self.label_column, others) if others or usual or self.label_column else None
 
 
+def _is_label(row: ag.Row) -> bool:
+    """A first label with one bad time must get its error, and not pass for a title."""
+    return row.is_number(0) + row.is_number(1) + (len(row.cells) > 2) >= 2
+
+
 def _audacity(path: Path, recording: Path) -> Iterator[tuple[Path, ag.Mark | None]]:
-    rows = ag.read_rows(path, lambda row: row.is_number(0) and row.is_number(1))
+    rows = ag.read_rows(path, _is_label)
     if rows is None:
         return  # some other text about the recording
     yield recording, None

@@ -110,7 +110,7 @@ class Mel(Spectrum):
             int(np.flatnonzero(weights[:, split - 1])[-1]) + 1,
             int(weights[:, split:].any(1).argmax()),
         )
-        self.output = self.output.with_(shape=(config.bands,), hertz=tuple(edges[1:-1].tolist()))
+        self.output = self.output.with_(shape=(config.bands,), hertz=tuple(edges[1:-1].tolist()), floor=config.floor)
 
     def compute(self, frames: Tensor) -> Tensor:
         bins = self.bins(frames) if self.config.magnitude else self.transform(frames).flatten(2).square_()

@@ -87,7 +87,12 @@ def rows():
     decoder = graph.pipeline.parts["events"].instance
     wait = float((decoder.min_gap - 1) / graph.scores.rate + graph.route().plan.latency("scores"))
     for count in (16, 64, 128, 192, 256):
-        audios = np.stack([np.roll(inputs.scene(RATE), -1499 * n)[: SECONDS * RATE] for n in range(count)])
+        audios = np.stack(
+            [
+                np.roll(inputs.scene(RATE), -1499 * (n % 8) - 192_000 * (n % 2) - n)[: SECONDS * RATE]
+                for n in range(count)
+            ]
+        )
         with torch.no_grad():
             wanted = [[tuple(e.fields().values())[:3] for e in own] for own in graph(audios)["events"]]
         with serving("--streams", str(count + 16)) as (address, pid):

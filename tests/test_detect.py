@@ -60,6 +60,6 @@ def test_the_latency_bound_holds_and_is_tight(name):
     assert max(waits) == pytest.approx(float(latency(graph)), abs=1e-9)
 
 
-def test_the_demo_scene_raises_events(cli):
+def test_the_demo_scene_raises_its_two_events_and_no_other(cli):
     done = cli("run", "detect", "--set", "audio.type=synth", "--format", "jsonl")
-    assert {"Clock tick", "Fire crackling"} <= {event["label"] for event in helpers.events_in(done.stdout)}
+    assert {"Dog bark", "Fire crackling"} == {event["label"] for event in helpers.events_in(done.stdout)}

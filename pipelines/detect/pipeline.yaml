@@ -15,32 +15,33 @@ nodes:
     time_strides: [1, 2, 2]
     band_strides: [2, 2, 2]
   encoder: {type: transformer, input: stem, blocks: 2, width: 160, heads: 4, feed_forward: null, context: 2s, 
-      dropout: 0.0}
+      mode: cached, hop: 100ms, positions: relative, dropout: 0.0}
   scores:
     type: classifier
     input: encoder
     labels: [Baby cry, Chainsaw, Clock tick, Dog bark, Fire crackling, Helicopter, Person sneeze, Rain, 
-        Rooster, Sea waves]
+        Rooster, Sea waves, Speech]
     pool: 200ms
     pooling: mean
     activation: sigmoid
   events:
     type: events
     input: scores
-    on: 0.6
+    on: 0.65
     off: null
     smoothing: 0ms
-    min_duration: 120ms
+    min_duration: 240ms
     min_gap: 400ms
     labels: []
-  out: {type: event_table, input: events}
+  out: {type: event_table, input: events, onsets: false}
 train:
-  steps: 3000
+  steps: null
+  effort: 1.875
   batch: 32
   crop: 2s
   balance: true
   average: 0.2
-  validation: 0.0
+  validation: auto
   thresholds: true
   background: null
   seed: 0
@@ -59,18 +60,18 @@ train:
     gain: {type: gain, low: -20.0, high: 6.0}
     noise: {type: noise, chance: 0.5, low: 10.0, high: 50.0, alone: 0.16}
 trained:
-  dataset: esc10
+  dataset: detect-data
   fold: 5
-  recordings: 320
-  steps: 3000
+  recordings: 562
+  steps: 5000
   curve:
-  - {step: 300, loss: 3.9263}
-  - {step: 600, loss: 2.9789}
-  - {step: 900, loss: 2.6547}
-  - {step: 1200, loss: 2.4734}
-  - {step: 1500, loss: 2.2427}
-  - {step: 1800, loss: 2.1706}
-  - {step: 2100, loss: 2.0369}
-  - {step: 2400, loss: 1.9539}
-  - {step: 2700, loss: 1.8918}
-  - {step: 3000, loss: 1.8443}
+  - {step: 500, loss: 3.8194}
+  - {step: 1000, loss: 2.869}
+  - {step: 1500, loss: 2.53}
+  - {step: 2000, loss: 2.3182}
+  - {step: 2500, loss: 2.1846}
+  - {step: 3000, loss: 2.0606}
+  - {step: 3500, loss: 1.8932}
+  - {step: 4000, loss: 1.7533}
+  - {step: 4500, loss: 1.7391}
+  - {step: 5000, loss: 1.669}

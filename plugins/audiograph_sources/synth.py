@@ -6,7 +6,7 @@ import numpy as np
 
 import audiograph as ag
 
-Sound = Literal["tone", "chirp", "noise", "ticks", "rotor", "crackle", "surf", "silence"]
+Sound = Literal["tone", "chirp", "noise", "barks", "ticks", "crackle", "silence"]
 Array = np.typing.NDArray[np.float64]
 
 
@@ -16,7 +16,7 @@ class Synth(ag.Source):
     @attrs.frozen
     class Config:
         sample_rate: int = ag.option(16000, "The rate to generate at.", low=1000, high=768_000)
-        sounds: tuple[Sound, ...] = ag.option(("ticks", "rotor", "crackle", "surf"), "What to play, in order.")
+        sounds: tuple[Sound, ...] = ag.option(("barks", "noise", "crackle", "tone"), "What to play, in order.")
         length: ag.Duration = ag.option(ag.Duration("4s"), "Of each sound; at most a minute.")
         pause: ag.Duration = ag.option(ag.Duration("2s"), "Before each sound; at most a minute.")
         repeat: int = ag.option(1, "How often the scene is played.", low=1)
@@ -50,14 +50,25 @@ def _noise(time: Array, rate: int, random: Any, corner: float) -> Array:
     return noise / max(noise.std(), 1e-9)
 
 
+def _voice(pitch: Array, rate: int, formants: Sequence[tuple[float, float]]) -> Array:
+    """Harmonics of a moving `pitch`, shaped by resonances of a centre and a width in Hz."""
+    harmonics = np.arange(1, 17)[:, None]
+    hertz, phase = harmonics * pitch, harmonics * 2 * np.pi * np.cumsum(pitch) / rate
+    gain = sum(1 / (1 + ((hertz - centre) / width) ** 2) for centre, width in formants)
+    return (gain * (hertz < rate / 2) * np.sin(phase)).sum(0)
+
+
+def _barks(time: Array, rate: int, random: Any) -> Array:
+    since = time % 0.45
+    swell = since / 0.04 * np.exp(1 - since / 0.04)
+    voice = _voice(330 + 220 * swell + 40 * _noise(time, rate, random, 80), rate, [(600, 200), (1200, 250)])
+    return (voice + 0.3 * _noise(time, rate, random, 800)) * swell**1.5
+
+
 def _ticks(time: Array, rate: int, random: Any) -> Array:
     since = time % 0.5
-    ring = sum(np.sin(2 * np.pi * hertz * since) for hertz in (1130, 2270, 3410, 4800) if 2 * hertz < rate)
-    return (ring + 2 * _noise(time, rate, random, 4000)) * (np.exp(-since / 0.006) + 0.03 * np.exp(-since / 0.06))
-
-
-def _rotor(time: Array, rate: int, random: Any) -> Array:
-    return _noise(time, rate, random, 120) * (0.3 + np.exp(-(time * 14 % 1) * 5))
+    ring = sum(np.sin(2 * np.pi * hertz * since) for hertz in (830, 1130, 2270, 3410) if 2 * hertz < rate)
+    return (ring + 2 * _noise(time, rate, random, 2000)) * (np.exp(-since / 0.015) + 0.1 * np.exp(-since / 0.06))
 
 
 def _crackle(time: Array, rate: int, random: Any) -> Array:
@@ -66,18 +77,12 @@ def _crackle(time: Array, rate: int, random: Any) -> Array:
     return envelope * random.normal(size=len(time)) + 0.08 * _noise(time, rate, random, 60)
 
 
-def _surf(time: Array, rate: int, random: Any) -> Array:
-    swell = np.sin(np.pi * time / 4) ** 2
-    return _noise(time, rate, random, 400) * (0.2 + swell) + 0.4 * _noise(time, rate, random, 2500) * swell**2
-
-
 _SOUNDS: dict[str, Callable[[Array, int, Any], Array]] = {
     "tone": lambda time, *_: np.sin(2 * np.pi * 440 * time),
     "chirp": lambda time, rate, _: np.sin(np.pi * 0.4 * rate**2 / len(time) * time**2),
     "noise": lambda time, _, random: random.normal(size=len(time)),
     "ticks": _ticks,
-    "rotor": _rotor,
+    "barks": _barks,
     "crackle": _crackle,
-    "surf": _surf,
     "silence": lambda time, *_: np.zeros_like(time),
 }

@@ -98,9 +98,9 @@ def rows():
         with serving("--streams", str(count + 16)) as (address, pid):
             os.sched_setaffinity(pid, cores[:1])
             os.sched_setaffinity(0, cores[1:] or cores)
-            before = cpu_seconds(pid)
+            before, began = cpu_seconds(pid), time.monotonic()
             found = asyncio.run(crowd(f"ws://{address}/stream?encoding=f32le", audios, wait))
-            share = (cpu_seconds(pid) - before) / (SECONDS + 1)
+            share = (cpu_seconds(pid) - before) / (time.monotonic() - began - 1)
             os.sched_setaffinity(0, cores)
         delays = np.concatenate([own for _, own in found])
         right = sum(len(theirs) for (ours, _), theirs in zip(found, wanted, strict=True) if ours == theirs)

@@ -92,6 +92,14 @@ def test_label_column_and_letter_case(folder):
     assert [clip.labels for clip in ag.read_dataset(folder, label_column="Species")] == [("dog",), ("dog",)]
 
 
+def test_other_files_do_not_hide_the_folders_labels(folder):
+    (folder / "notes.txt").write_bytes(b"caf\xe9")
+    (folder / "found.csv").write_text("file,label,onset,offset,score\na/x.wav,dog,1,2,0.9")
+    assert [clip.labels for clip in ag.read_dataset(folder)] == [("a",), ("b",)]
+    (folder / "b" / "x.wav").unlink()
+    assert marked(folder) == {"a/x.wav": [("dog", 1, 2)]}
+
+
 def test_dcase(folder):
     (folder / "t.tsv").write_text("filename\tonset\toffset\tevent_label\na/x.wav\t1\t10.01\tDog\nb/x.wav\t\t\t\n")
     assert marked(folder) == {"a/x.wav": [("Dog", 1, 10.01)], "b/x.wav": []}

@@ -20,6 +20,7 @@ class Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         self.failed |= record.levelno >= logging.ERROR
         level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        level = "\x1b[J" * sys.stderr.isatty() + level  # clears the live levels below the cursor
         print(level + "\n".join(map(printable, record.getMessage().split("\n"))), file=sys.stderr)
 
 

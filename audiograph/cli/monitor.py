@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from audiograph.errors import printable
-from audiograph.graph.ends import Recording, Sink, Target
+from audiograph.graph.ends import Decoder, Recording, Sink, Target
+from audiograph.graph.node import Node
 from audiograph.graph.results import Outputs
 from audiograph.runtime.graph import Graph
 
@@ -25,15 +26,20 @@ class Monitor(Sink):
     def __init__(self, graph: Graph) -> None:
         self._audio, self._scores = (
             graph.source,
-            [name for name, edge in graph.route().plan.edges.items() if edge.spec.labels][-1:],
+            [name for name in graph.pipeline.named(Node) if graph.nodes[name].output.labels][-1:],
         )
-        sources = {name: graph.pipeline.parts[name].instance.output for name in (self._audio, *self._scores)}
+        self._decoders = graph.pipeline.named(Decoder)
+        names = self._audio, *self._scores, *self._decoders
+        sources = {name: graph.pipeline.parts[name].instance.output for name in names}
         super().__init__(None, sources, Target(sys.stderr.buffer, None, True, 0))
         self._lines: dict[Recording, str] = {}
         self._peaks: dict[Recording, float] = {}
         self._drawn = 0.0
 
     def write(self, recording: Recording, outputs: Outputs) -> None:
+        if any(outputs[name].news(0) for name in self._decoders):
+            self.clear()  # a sink is about to print
+            return
         audio = outputs[self._audio].row(0)
         peak = max(0.8 * self._peaks.get(recording, 0), float(audio.abs().max()) if len(audio) else 0)
         self._peaks[recording] = peak

@@ -36,33 +36,43 @@ class GatedEngine(Engine):
         read = [name for stage, _, _ in self._gates for name in stage.inputs]
         front.outputs = tuple(dict.fromkeys([*(name for name in plan.outputs if name not in inner), *read]))
         self._front = make(front)
-        self._front_state: list[Any] = []
 
     def initial_state(self, batch: int) -> list[Any]:
         return [part.numpy() for part in super().initial_state(batch)]
 
     def step(self, samples: Samples, state: list[Any], done: Sequence[int]) -> tuple[list[Samples], list[Any]]:
-        own = [state[n] for n in self._front_parts]
-        if len(own) == len(self._front_state) and all(a is b for a, b in zip(own, self._front_state, strict=True)):
-            own = self._front_state  # the engine knows its own list, and then copies nothing
-        outputs, self._front_state = self._front.step(samples, own, done)
         state = list(state)
-        for n, part in zip(self._front_parts, self._front_state, strict=True):
-            state[n] = part
+        outputs = _step_parts(self._front, samples, state, self._front_parts, done)
         values = dict(zip(self._front.plan.outputs, outputs, strict=True))
         for stage, node, engine in self._gates:
-            frames, flags = (values[name] for name in stage.inputs)
-            parts = [state[n] for n in self._parts[stage.name]]
-            if flags.any():
-                stride, lead = self.plan.per_block[stage.inputs[1]], self.plan.edges[stage.inputs[1]].delay
-                clock = done[0] if len(done) == 1 else torch.tensor(done)
-                span = Span(clock, None, frames.shape[1], frames.shape[1], len(frames), self.device, stride, lead)
-                inputs = Inputs((torch.from_numpy(frames), span.clear(torch.from_numpy(flags))), span)
-                output = node.advance(inputs, tuple(map(torch.from_numpy, parts)), partial(_inner_step, engine))
-                values[stage.name] = output.numpy()
+            (frames, flags), parts = (values[name] for name in stage.inputs), self._parts[stage.name]
+            stride, lead = self.plan.per_block[stage.inputs[1]], self.plan.edges[stage.inputs[1]].delay
+            keep = flags.reshape(len(flags), -1, node.timing.takes).max(2) > 0
+            held, kept = state[parts[0]], state[parts[1]]
+            # When all rows agree, as one stream's always do, nothing needs gathering.
+            if not keep.any():
+                output = held.repeat(keep.shape[1] * node.timing.gives, 1)
+            elif keep.all() and min(done) * stride >= lead:
+                (output,) = _step_parts(engine, frames, state, parts[2:], kept.tolist())
+                held[:], kept[:] = output[:, -1:], kept + keep.shape[1]
             else:
-                values[stage.name] = parts[0].repeat(frames.shape[1] // node.timing.takes * node.timing.gives, 1)
+                size = frames.shape[1]
+                span = Span(torch.tensor(done), None, size, size, len(frames), self.device, stride, lead)
+                inputs = Inputs((torch.from_numpy(frames), span.clear(torch.from_numpy(flags))), span)
+                own = tuple(torch.from_numpy(state[n]) for n in parts)
+                output = node.advance(inputs, own, partial(_inner_step, engine)).numpy()
+            values[stage.name] = output
         return [values[name] for name in self.plan.outputs], state
+
+
+def _step_parts(
+    engine: Engine, frames: Samples, state: list[Any], parts: list[int], done: Sequence[int]
+) -> list[Samples]:
+    """Steps an engine on its own `parts` of the state, and replaces those."""
+    outputs, after = engine.step(frames, [state[n] for n in parts], done)
+    for n, part in zip(parts, after, strict=True):
+        state[n] = part
+    return outputs
 
 
 def _inner_step(engine: Engine, frames: Tensor, state: State, done: Any, _: object) -> tuple[list[Tensor], State]:

@@ -50,8 +50,8 @@ class OnnxEngine(Engine):
             given = (samples.reshape(len(samples), blocks, -1, *samples.shape[2:]), np.array(done, np.int64), *state)
             results = self._any_size.run(None, dict(zip(self._names, given, strict=True)))
             return results[: len(self.plan.outputs)], results[len(self.plan.outputs) :]
-        side = state is self._sides[1]
-        if state is not self._sides[side]:
+        side = bool(state) and state[0] is self._sides[1][0]
+        if state and state[0] is not self._sides[side][0]:
             for target, part in zip(self._sides[side], state, strict=True):
                 target[...] = part
         if blocks not in self._bound:

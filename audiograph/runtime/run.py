@@ -60,7 +60,7 @@ def run(
     found = recordings(graph.pipeline, [os.fspath(name) for name in inputs], source_options or {})
     if not found:
         return []
-    _require_no_input(path, found, graph)
+    _require_no_input(path, [*inputs, *(each.path for each in found if each.path)], graph)
     size = Spec.audio(graph.sample_rate).frames(Duration(chunk or "10ms"))
     found = [paced(each, graph.sample_rate, size) for each in found] if realtime else found
     control, is_live = live or LiveControl(), any(recording.live for recording in found)
@@ -86,12 +86,10 @@ def run(
     return failures
 
 
-def _require_no_input(out: Path | None, found: Sequence[Recording], graph: Graph) -> None:
+def _require_no_input(out: Path | None, inputs: Sequence[str | os.PathLike[str]], graph: Graph) -> None:
     if out is not None and out.is_file():
         model = list(graph.pipeline.model.iterdir()) if graph.pipeline.model else []
-        if any(
-            path and os.path.exists(path) and out.samefile(path) for path in [*model, *(each.path for each in found)]
-        ):
+        if any(os.path.exists(path) and out.samefile(path) for path in (*model, *inputs)):
             raise AudiographError(f"{out} is also an input. Choose another `--out`.")
 
 

@@ -29,7 +29,14 @@ class Annotations(ag.DatasetReader):
     def _marks(self) -> dict[Path, list[ag.Mark]]:
         marks: dict[Path, list[ag.Mark]] = defaultdict(list)
         for path in find_tables(self.path, (".txt", ".csv", ".tsv")):
-            if table := ag.read_table(path, [_BEGIN]):
+            try:
+                table = ag.read_table(path, [_BEGIN])
+            except ag.AudiographError as error:
+                is_note = isinstance(error.__cause__, UnicodeError) and _BEGIN.encode() not in path.read_bytes()
+                if is_note and not self._finder.beside(path):
+                    continue
+                raise
+            if table:
                 found = self._raven(table)
             elif recording := self._finder.beside(path):
                 found = _audacity(path, recording)

@@ -19,7 +19,10 @@ def find_tables(path: Path, endings: tuple[str, ...]) -> list[Path]:
         return [path]
     found = []
     for parent, folders, files in os.walk(path):
-        folders[:] = [name for name in folders if not ag.is_litter(name)]
+        # A feature store's own tables are no labels.
+        folders[:] = [
+            name for name in folders if not ag.is_litter(name) and not Path(parent, name, "store.json").exists()
+        ]
         found += [Path(parent, name) for name in files if name.lower().endswith(endings) and not ag.is_litter(name)]
     return sorted(table for table in found if not table.name.lower().startswith(("readme", "licen")))
 

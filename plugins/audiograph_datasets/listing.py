@@ -8,7 +8,9 @@ from pathlib import Path
 
 import audiograph as ag
 from audiograph_datasets import columns
+from audiograph_datasets.annotations import Annotations
 from audiograph_datasets.finder import Finder, find_tables
+from audiograph_datasets.folders import FolderPerClass
 
 _USUAL = ("metadata", "esc50", "urbansound8k")
 
@@ -29,13 +31,20 @@ class Listing(ag.DatasetReader):
         if usual or not self.path.is_dir():
             return tables
         wanted = (self.label_column,) if self.label_column else columns.LABEL
-        # A table with scores is a detector's output, and is read only when it is named.
-        tables = [t for t in tables if t.column(*wanted) is not None and t.column("score") is None]
+        tables = [table for table in tables if table.column(*wanted) is not None]
+        # A table with scores is a detector's output, which must not take the place of real labels.
+        own = [table for table in tables if table.column("score") is None]
+        if own or (tables and self._has_other_labels()):
+            tables = own
         if len(tables) > 1 and not all(map(self._split_of, tables)):
             raise ag.AudiographError(
                 f"{tables[0].path} and {tables[1].path} both hold labels. Name one as the dataset."
             )
         return tables
+
+    def _has_other_labels(self) -> bool:
+        classes = {clip.labels for clip in FolderPerClass(self.path).clips()}
+        return len(classes) > 1 or Annotations(self.path, self.label_column).recognises()
 
     def recognises(self) -> bool:
         return any(table.column("Begin Time (s)") is None for table in self._tables)

@@ -113,8 +113,10 @@ class Mel(Spectrum):
         self.output = self.output.with_(shape=(config.bands,), hertz=tuple(edges[1:-1].tolist()), floor=config.floor)
 
     def compute(self, frames: Tensor) -> Tensor:
-        bins = self.bins(frames) if self.config.magnitude else self.transform(frames).flatten(2).square_()
-        if torch.compiler.is_exporting():  # for a frame or two, fewer operations count for more
+        exporting = torch.compiler.is_exporting()
+        square = torch.square if exporting else torch.square_  # in place on a view, it would export as a scatter
+        bins = self.bins(frames) if self.config.magnitude else square(self.transform(frames).flatten(2))
+        if exporting:  # for a frame or two, fewer operations count for more
             return bins @ self.weights
         low = bins[:, :, : self._low_end] @ self.weights[: self._low_end, : self._split]
         return torch.cat([low, bins[:, :, self._high_start :] @ self.weights[self._high_start :, self._split :]], 2)

@@ -82,6 +82,12 @@ def test_an_mp3_without_a_length_is_read_to_its_end(tmp_path):
     assert len(ag.read_audio(tmp_path / "x.mp3", 16000)) >= len(audio)
 
 
+def test_a_tag_in_an_old_encoding_does_no_harm(tmp_path, wav):
+    helpers.ffmpeg("-i", wav, "-metadata", "title=cafX", tmp_path / "x.m4a")
+    (tmp_path / "x.m4a").write_bytes((tmp_path / "x.m4a").read_bytes().replace(b"cafX", b"caf\xe9"))
+    assert len(ag.read_audio(tmp_path / "x.m4a", 16000)) >= 64000
+
+
 def test_channels(tmp_path, cli, model, offline):
     left, right = helpers.scene(helpers.MARKS[:1]), helpers.scene(helpers.MARKS[1:2])
     path = helpers.write(tmp_path / "x.wav", np.stack([left, right], 1), subtype="FLOAT")

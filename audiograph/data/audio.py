@@ -101,7 +101,7 @@ def _decode_container(file: Any, name: str, options: dict[str, str], format: str
     try:
         # A playlist could name other files and URLs. With no protocol allowed, FFmpeg opens none.
         options = options | {"protocol_whitelist": "none"}
-        with av.open(file, "r", format, options, metadata_errors="ignore") as container:
+        with av.open(file, "r", format, options) as container:
             yield from container_chunks(container, name, live=not hasattr(file, "seek"))
     except (av.FFmpegError, ValueError) as error:
         reason = getattr(error, "strerror", error)

@@ -141,6 +141,8 @@ def test_processes_share_the_cache_and_a_damaged_one_is_rebuilt(cli, wav, tmp_pa
         ("run detect scene.wav --plugin gone.py", 2, "no such Python file"),
         ("check detect gone.wav", 1, "No such file"),
         ("train classify . --out m", 2, "no labelled audio"),
+        ("train classify scene.wav --out m", 2, "is one recording"),
+        ("train classify . --out scene.wav", 2, "is a file"),
         ("eval detect gone", 2, "no such dataset"),
         ("compare classify --out c", 2, "then the dataset"),
         ("export detect --out scene.wav", 2, "must end in .onnx"),

@@ -33,6 +33,23 @@ def test_one_command_makes_a_detector_from_clip_labels(model, wav, offline):
     helpers.assert_marks(offline(wav))
 
 
+@pytest.mark.parametrize("pooling", ["max", "soft"])
+def test_multiple_instance_pooling_finds_the_times(cli, tiny, beeps, tmp_path, wav, offline, pooling):
+    helpers.write(tmp_path / "quiet" / "x.wav", helpers.scene([]))
+    settings = {"train.objective": {"type": "clip", "pooling": pooling}, "train.background": str(tmp_path / "quiet")}
+    ag.train(tiny, beeps, tmp_path / "m", settings | {"train.steps": 200})
+    helpers.assert_marks(offline(wav, tmp_path / "m"), within=0.25)
+
+
+@pytest.mark.parametrize(
+    "name", ["adaptive_transformer", "cached_transformer", "cnn", "crnn", "gabor_attention", "sknet"]
+)
+def test_the_papers_pipelines_train_and_score(name, beeps, tmp_path):
+    graph = ag.train(name, beeps, tmp_path, {"train.steps": 3, "train.batch": 2})
+    assert ag.evaluate(graph, beeps).metrics["recordings"] == 4
+    assert graph(helpers.scene()[None, :9000])["scores"].values.isfinite().all()
+
+
 def test_timed_labels_train_and_set_thresholds(cli, tiny, beeps, tmp_path, wav, offline):
     assert (
         cli("scenes", beeps, "--out", tmp_path / "scenes", "--set", "length=8s", "--set", "snr=[35,45]").returncode == 0

@@ -72,7 +72,7 @@ class Draft:
         if "type" in written:
             entry = self._typed(entry, str(written.pop("type")), places, key)
         if entry is None:
-            hint = f"To change a node: {suggest(name, self.nodes)}" if inherits else ""
+            hint = f"There is no such node to change. {suggest(name, self.nodes)}" if inherits else ""
             raise places.error(key, f"a new node needs a `type`. {hint}".strip())
         after = written.pop("after", None)
         if "input" in written:

@@ -181,6 +181,8 @@ def load(
 
 def placed(graph: Graph, device: str | torch.device) -> Graph:
     try:
-        return graph.to(torch.empty(0, device=device).device)
-    except (RuntimeError, AssertionError) as error:
-        raise AudiographError(f"The device `{device}` cannot be used: {error}") from error
+        probe = torch.zeros(1, device=device)
+        probe.item()
+        return graph.to(probe.device)
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise AudiographError(f"The device `{device}` cannot be used: {str(error).partition('. ')[0]}") from error

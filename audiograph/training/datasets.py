@@ -9,6 +9,7 @@ from pathlib import Path
 
 import attrs
 
+from audiograph.data.audio import AUDIO_ENDINGS
 from audiograph.data.dataset import Clip
 from audiograph.data.store import FeatureStore, is_store
 from audiograph.errors import AudiographError, suggest
@@ -28,13 +29,15 @@ def read_dataset(
     path, registry = Path(dataset), registry or installed()
     if not path.exists():
         raise AudiographError(f"{path}: there is no such dataset.")
+    if path.is_file() and path.suffix.lower() in AUDIO_ENDINGS:
+        raise NoLabels(f"{path} is one recording. A dataset is a folder of labelled audio, or a label table.")
     if is_store(path):
         return FeatureStore(path).clips
     kinds = sorted((registry.find("dataset", name).value for name in registry.offers("dataset")), key=lambda k: k.rank)
     for kind in kinds:
         reader = kind(path, label_column)
-        if reader.recognises():
-            return _one_spelling(list(reader.clips()))
+        if reader.recognises() and (clips := list(reader.clips())):
+            return _one_spelling(clips)
     raise NoLabels(f"{path}: no labelled audio was found. The simplest layout is a folder for each class.")
 
 

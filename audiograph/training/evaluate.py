@@ -14,7 +14,7 @@ from audiograph.data.noise import Colour, with_noise
 from audiograph.data.splits import Fold, hold_out
 from audiograph.data.table import plain
 from audiograph.data.takes import Take
-from audiograph.errors import AudiographError
+from audiograph.errors import AudiographError, suggest
 from audiograph.pipeline.model import read_weights
 from audiograph.runtime.accounting import Usage, accounts
 from audiograph.runtime.graph import Graph
@@ -86,6 +86,9 @@ class _Noisy:
 def _in_model_labels(clips: Sequence[Clip], model: Graph, aliases: Mapping[str, str]) -> list[Clip]:
     """To a detector, other classes are background. An exclusive classifier has no answer for them."""
     own = {plain(label): label for label in model.scores.labels} | {label: label for label in model.scores.labels}
+    for name in aliases.values():
+        if plain(name) not in own:
+            raise AudiographError(f"--alias: the model has no label `{name}`. {suggest(name, model.scores.labels)}")
     names = {
         label: own.get(aliases.get(label, label)) or own.get(plain(aliases.get(label, label)))
         for label in labels_of(clips)

@@ -12,7 +12,7 @@ import attrs
 import filelock
 import torch
 
-from audiograph.data.audio import find_audio
+from audiograph.data.audio import AUDIO_ENDINGS, find_audio
 from audiograph.data.dataset import Clip
 from audiograph.data.store import FORMAT, STORE_FILE, FeatureStore, is_store, stamp
 from audiograph.data.table import write_csv
@@ -61,7 +61,8 @@ def extract(
     try:
         clips = read_dataset(Path(dataset), graph.pipeline.registry, label_column)
     except NoLabels:
-        if not (clips := [Clip(path, ()) for path in find_audio(Path(dataset))]):
+        alone = [Path(dataset)] if Path(dataset).suffix.lower() in AUDIO_ENDINGS else []
+        if not (clips := [Clip(path, ()) for path in find_audio(Path(dataset)) or alone]):
             raise
         log.warning("No labels were found, so the store has none.")
     if any(stage.node.eager for stage in needed_stages(graph.stages, [node])):
@@ -100,6 +101,8 @@ def _chosen(graph: Graph, node: str | None) -> str:
 
 
 def _claim(folder: Path) -> None:
+    if folder.is_file():
+        raise AudiographError(f"{folder} is a file. `--out` names a folder.")
     folder.mkdir(parents=True, exist_ok=True)
     if not is_store(folder) and any(not path.name.startswith(".") for path in folder.iterdir()):
         raise AudiographError(f"{folder} holds other files, and is no feature store. Choose another --out.")

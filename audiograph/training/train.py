@@ -47,6 +47,8 @@ def train(
 ) -> Graph:
     """Train, write the model folder `out`, and return the model. The same call resumes a run that was killed."""
     folder, registry = Path(out), registry or installed()
+    if folder.is_file():
+        raise AudiographError(f"{folder} is a file. `--out` names a folder.")
     # Weights beside a checkpoint, with no pipeline file, are those of a save that was killed.
     taken = (PIPELINE_FILE,) if (folder / CHECKPOINT_FILE).exists() else (PIPELINE_FILE, WEIGHTS_FILE)
     if not overwrite and any((folder / name).exists() for name in taken):

@@ -82,7 +82,7 @@ class CachedBlock(ag.Node):
         bias = torch.where((distance >= 0) & (distance <= self.past), -self.attention.slopes * distance, HIDDEN)
         for decisions in inputs.ports[1:]:
             bias = bias + as_bias(within(decisions, self.lengths, distance))[:, None]
-        return bias + hide(span.index[:, :1] >= distance[:1])[:, None, None]
+        return bias + hide(span.index[:, :1, None, None] >= distance[:1])
 
 
 class WholeBlock(ag.Node):

@@ -104,22 +104,14 @@ class Mel(Spectrum):
         # Repeated for the real and imaginary parts, the product also sums their squares.
         weights = weights if config.magnitude else weights.repeat(2, 0)
         self.register_buffer("weights", torch.tensor(weights, dtype=torch.float32), persistent=False)
-        # Most weights are zero: the lower bands reach only the lowest bins, and the others only the rest.
-        self._split = split = max(1, 2 * config.bands // 3)
-        self._low_end, self._high_start = (
-            int(np.flatnonzero(weights[:, split - 1])[-1]) + 1,
-            int(weights[:, split:].any(1).argmax()),
-        )
         self.output = self.output.with_(shape=(config.bands,), hertz=tuple(edges[1:-1].tolist()), floor=config.floor)
 
     def compute(self, frames: Tensor) -> Tensor:
-        exporting = torch.compiler.is_exporting()
-        square = torch.square if exporting else torch.square_  # in place on a view, it would export as a scatter
-        bins = self.bins(frames) if self.config.magnitude else square(self.transform(frames).flatten(2))
-        if exporting:  # for a frame or two, fewer operations count for more
-            return bins @ self.weights
-        low = bins[:, :, : self._low_end] @ self.weights[: self._low_end, : self._split]
-        return torch.cat([low, bins[:, :, self._high_start :] @ self.weights[self._high_start :, self._split :]], 2)
+        if self.config.magnitude:
+            return self.bins(frames) @ self.weights
+        # In place on a view, the square would export as a scatter.
+        square = torch.square if torch.compiler.is_exporting() else torch.square_
+        return square(self.transform(frames).flatten(2)) @ self.weights
 
 
 class LogMel(Mel):

@@ -77,7 +77,7 @@ class Tracker:
     def __init__(self, decoder: EventDecoder) -> None:
         self.decoder = decoder
         self.recent = np.zeros((decoder.smoothing - 1, len(decoder.on)))
-        self.done = 0
+        self.done, self.lowest = 0, min(decoder.on) - 1e-6
         self.open: dict[int, Run] = {}
 
     def push(self, scores: ag.Samples, end: float | None = None) -> tuple[list[ag.Event], list[ag.Event]]:
@@ -85,7 +85,8 @@ class Tracker:
         ended: list[ag.Event] = []
         if len(scores):
             smooth = self._smoothed(scores) if len(self.recent) else scores
-            for label, column in enumerate(smooth.T.tolist()):
+            quiet = not self.open and smooth.flat[smooth.argmax()] < self.lowest  # `argmax` starts faster than `max`
+            for label, column in enumerate([] if quiet else smooth.T.tolist()):
                 if label in self.open or max(column) >= self.decoder.on[label]:
                     self._follow(label, column, end, begun, ended)
             self.done += len(scores)

@@ -10,7 +10,7 @@ import audiograph as ag
 import helpers
 from audiograph.data.noise import coloured_noise
 from audiograph.runtime.accounting import latency
-from audiograph.testing import check_stream
+from audiograph.testing import assert_same, check_stream
 
 PIPELINES = resources.files("audiograph_pipelines")
 
@@ -58,6 +58,14 @@ def test_the_latency_bound_holds_and_is_tight(name):
             times = stream.push(np.zeros(10, np.float32))["scores"].times[0]
             waits += (10 * count / graph.sample_rate - times).tolist()
     assert max(waits) == pytest.approx(float(latency(graph)), abs=1e-9)
+
+
+def test_streams_in_lock_step_equal_offline():
+    graph, audio = ag.load("detect"), np.stack([helpers.scene(seed=seed) for seed in range(3)])
+    with graph.streams(3) as streams:
+        pieces = [*(streams.push(chunks) for chunks in np.split(audio, 50, 1)), streams.finish()]
+    for row in range(3):
+        assert_same("lock step", pieces, graph(audio[row, None]), row)
 
 
 def test_the_demo_scene_raises_its_two_events_and_no_other(cli):

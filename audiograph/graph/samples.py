@@ -10,9 +10,13 @@ from audiograph.graph.ends import Samples
 LOUDEST = 1e12  # far above any audio, and its square still fits float32
 
 
+def all_good(samples: Samples) -> bool:
+    return float(np.vdot(samples, samples)) <= LOUDEST**2  # the quickest pass that NaN fails
+
+
 def silence_bad(samples: Samples, sample_rate: int, start: int, name: str, warn: bool = True) -> Samples:
     """Zero what is NaN or beyond `LOUDEST`, and warn with the time. `start` counts the earlier samples."""
-    if float(np.vdot(samples, samples)) <= LOUDEST**2:  # the quickest pass that NaN fails
+    if all_good(samples):
         return samples
     good = np.abs(samples) <= LOUDEST
     if good.all():

@@ -9,7 +9,7 @@ import torch
 from audiograph.errors import AudiographError
 from audiograph.graph.ends import Samples
 from audiograph.graph.results import Events, Frames, Outputs
-from audiograph.graph.samples import silence_bad
+from audiograph.graph.samples import all_good, silence_bad
 from audiograph.runtime.compiled import live_engine
 from audiograph.runtime.engine import Engine
 from audiograph.runtime.offline import STEP_SAMPLES
@@ -46,6 +46,8 @@ class Streams:
         self.slots = [Slot(route) for _ in range(slots)]
         self._edges = [(self.plan.edges[name], self.plan.per_block[name]) for name in self.plan.outputs]
         self._none = [np.zeros((0, *edge.spec.shape), np.float32) for edge, _ in self._edges]
+        self._decoded = [(name, self.plan.outputs.index(feeder)) for name, (_, feeder) in route.decoders.items()]
+        self._lead_in = self.plan.block * max(-(-edge.delay // per_block) for edge, per_block in self._edges)
 
     def __enter__(self) -> Self:
         return self
@@ -54,9 +56,16 @@ class Streams:
         for slot in range(len(self.slots)):
             self.reset(slot)
 
-    def push(self, chunks: Sequence[Any] | Mapping[int, Any]) -> Outputs:
+    def push(self, chunks: Sequence[Any] | Mapping[int, Any] | Samples) -> Outputs:
         """Take a 1-D chunk of any length for each slot, or `{slot: chunk}`. A slot with none pauses."""
-        if not isinstance(chunks, dict) and not isinstance(chunks, Mapping):
+        if type(chunks) is np.ndarray and self._needs_no_buffer(chunks):
+            blocks, done = chunks.shape[1] // self.plan.block, []
+            for slot in self.slots:
+                done.append(slot.done // self.plan.block)
+                slot.done += chunks.shape[1]
+            values, self.state = self.engine.step(chunks.copy(), self.state, done)
+            return self._handed_out(values, [[blocks * per_block] * len(done) for _, per_block in self._edges])
+        if not isinstance(chunks, Mapping):
             if len(chunks) != len(self.slots):
                 raise AudiographError(f"Expected a chunk or None for each of {len(self.slots)} slots.")
             chunks = dict(enumerate(chunks))
@@ -86,6 +95,15 @@ class Streams:
         self.slots[slot] = Slot(self.route)
         for part, fresh in zip(self.state, self.engine.initial_state(1), strict=True):
             part[slot] = fresh[0]
+
+    def _needs_no_buffer(self, chunks: Samples) -> bool:
+        """The usual live push: whole blocks of good samples for every slot, with no frames left to lead in."""
+        if chunks.ndim != 2 or len(chunks) != len(self.slots) or chunks.dtype != np.float32:
+            return False
+        for slot in self.slots:
+            if len(slot.waiting) or slot.done < self._lead_in:
+                return False
+        return 0 < chunks.size <= STEP_SAMPLES and not chunks.shape[1] % self.plan.block and all_good(chunks)
 
     def _slot(self, row: int) -> Slot:
         if not 0 <= row < len(self.slots):
@@ -140,23 +158,31 @@ class Streams:
             fresh.append(output[row, max(0, edge.delay - blocks * per_block) :])
 
     def _results(self) -> Outputs:
-        results: Outputs = {}
-        new = {}
-        for index, name in enumerate(self.plan.outputs):
-            rows, starts, counts = [], [], []
-            for slot in self.slots:
-                fresh = slot.fresh[index]
-                rows.append(fresh[0] if len(fresh) == 1 else np.concatenate([self._none[index], *fresh]))
-                starts.append(slot.given[index])
-                counts.append(len(rows[-1]))
-                slot.given[index] += counts[-1]
+        values, counts = [], []
+        for index, none in enumerate(self._none):
+            own = [slot.fresh[index] for slot in self.slots]
+            rows = [fresh[0] if len(fresh) == 1 else np.concatenate([none, *fresh]) if fresh else none for fresh in own]
+            values.append(_stacked(rows))
+            counts.append([len(row) for row in rows])
+            for fresh in own:
                 fresh.clear()
-            new[name] = rows
-            results[name] = Frames(torch.from_numpy(_stacked(rows)), self._edges[index][0].spec, counts, starts)
-        for name, (_, feeder) in self.route.decoders.items():
-            rows_of = zip(self.slots, new[feeder], strict=True)
-            results[name] = Events([slot.decodings[name].push(scores, slot.end) for slot, scores in rows_of])
-        return {name: results[name] for name in self.route.outputs}
+        return self._handed_out(values, counts)
+
+    def _handed_out(self, values: list[Samples], counts: list[list[int]]) -> Outputs:
+        results: Outputs = {}
+        for index, name in enumerate(self.plan.outputs):
+            starts, own = [], counts[index]
+            for slot, count in zip(self.slots, own, strict=True):
+                starts.append(slot.given[index])
+                slot.given[index] += count
+            results[name] = Frames(torch.from_numpy(values[index]), self._edges[index][0].spec, own, starts)
+        for name, index in self._decoded:
+            rows = [
+                slot.decodings[name].push(values[index][row, : counts[index][row]], slot.end)
+                for row, slot in enumerate(self.slots)
+            ]
+            results[name] = Events(rows)
+        return results if tuple(results) == self.route.outputs else {name: results[name] for name in self.route.outputs}
 
 
 def _stacked(rows: list[Samples]) -> Samples:
@@ -185,7 +211,7 @@ class Stream:
     def push(self, samples: Any) -> Outputs:
         """Take a 1-D chunk of any length, at the graph's sample rate."""
         self._require_open()
-        return self.streams.push({0: samples})
+        return self.streams.push(samples[None] if type(samples) is np.ndarray and samples.ndim == 1 else {0: samples})
 
     def finish(self) -> Outputs:
         """End the stream, and return the frames and events that were still waiting for more audio."""

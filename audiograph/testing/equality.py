@@ -66,7 +66,17 @@ def check_stream(
     """Push `samples` in chunks of `sizes`, or of random sizes, and compare with the offline result."""
     if sizes is None:
         random, block = np.random.default_rng(len(samples)), graph.route(outputs).plan.block
-        sizes = [0, 1, block, block - 1, block + 1, *random.integers(1, 4 * block + 1, 20), 11 * block]
+        sizes = [
+            0,
+            1,
+            block,
+            block - 1,
+            *[block] * 3,
+            2 * block,
+            block + 1,
+            *random.integers(1, 4 * block + 1, 20),
+            11 * block,
+        ]
     pieces, done = [], 0
     with graph.stream(compiled=compiled, outputs=outputs) as stream:
         for size in itertools.cycle(sizes):

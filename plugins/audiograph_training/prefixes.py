@@ -42,10 +42,8 @@ class PrefixPairs:
 
         def terms(logits: Tensor) -> Tensor:
             """`[batch, pairs]`."""
-            exclusive, pair = (
-                graph.scores.exclusive,
-                [logits.take_along_dim(at[:, :, None], 1) for at in (first, second)],
-            )
+            exclusive = graph.scores.exclusive
+            pair = [logits.take_along_dim(at[:, :, None], 1) for at in (first, second)]
             targets = crop_targets(batch, exclusive)[:, None].expand_as(pair[0])
             before, after = (each.softmax(2) if exclusive else each.sigmoid() for each in pair)
             supervised = sum(loss(each, targets, exclusive).sum(2) for each in pair)

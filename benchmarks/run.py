@@ -33,7 +33,9 @@ def record(name, header, rows):
     block = re.compile(rf"(?<=<!-- {marker} -->\n).*?(?=<!-- end -->)", re.DOTALL)
     old = block.search(text)[0].splitlines()[2:] if name in RATIOS else []
     lines = {each.split(" | ")[0]: each for each in (*old, *map(line, rows))}
-    text = block.sub(lambda _: "\n".join([line(header), "|---" * len(header) + "|", *lines.values(), ""]), text, count=1)
+    text = block.sub(
+        lambda _: "\n".join([line(header), "|---" * len(header) + "|", *lines.values(), ""]), text, count=1
+    )
     PAGE.write_text(re.sub(r"(?m)^Hardware: .*", f"Hardware: {hardware()}", text))
 
 

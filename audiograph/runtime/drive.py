@@ -63,7 +63,7 @@ def drive_files(
                 done = 0
             else:
                 for start in range(0, len(piece.samples), size):
-                    yield Result(piece.recording, streams.push({0: piece.samples[start : start + size]}))
+                    yield Result(piece.recording, streams.push(piece.samples[None, start : start + size]))
     yield from _batched(graph, batch, outputs)
 
 

@@ -49,7 +49,7 @@ class GatedEngine(Engine):
             stride, lead = self.plan.per_block[stage.inputs[1]], self.plan.edges[stage.inputs[1]].delay
             keep = flags.reshape(len(flags), -1, node.timing.takes).max(2) > 0
             held, kept = state[parts[0]], state[parts[1]]
-            # When all rows agree, as one stream's always do, nothing needs gathering.
+            # When all rows and blocks agree, as in one stream's single step, nothing needs gathering.
             if not keep.any():
                 output = held.repeat(keep.shape[1] * node.timing.gives, 1)
             elif keep.all() and min(done) * stride >= lead:

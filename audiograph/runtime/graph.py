@@ -11,6 +11,7 @@ from audiograph.errors import AudiographError, PipelineError, suggest
 from audiograph.graph.block import Wired, flatten
 from audiograph.graph.ends import Decoder
 from audiograph.graph.node import Node
+from audiograph.graph.plan import needed_stages
 from audiograph.graph.results import Events, Outputs
 from audiograph.graph.spec import Spec
 from audiograph.pipeline.build import Pipeline, build
@@ -94,6 +95,10 @@ class Graph(nn.Module):
             if any(feeder == name or feeder in found for feeder in stage.inputs):
                 found[stage.name] = stage
         return found
+
+    def upstream(self, node: str) -> set[str]:
+        """`node`, and the tensor nodes that it depends on."""
+        return {stage.name.partition(".")[0] for stage in needed_stages(self.stages, [node])}
 
     def frame_counts(self, output: str, lengths: Tensor) -> Tensor:
         """How many frames `output` has for recordings of `lengths`."""

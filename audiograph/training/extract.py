@@ -95,7 +95,7 @@ def _chosen(graph: Graph, node: str | None) -> str:
         node = candidates[0]
     if node not in names:
         raise AudiographError(f"There is no node `{node}` with frames. {suggest(node, names)}")
-    if graph.untrained & {stage.name for stage in needed_stages(graph.stages, [node])}:
+    if graph.untrained & graph.upstream(node):
         graph.require_trained()
     return node
 
@@ -117,8 +117,7 @@ def _fill(graph: Graph, node: str, clips: Sequence[Clip], folder: Path, spread: 
     write_text(folder / STORE_FILE, json.dumps(index))  # without its recordings, the store is unfinished
     for left in folder.rglob(".*.partial"):
         left.unlink()
-    upstream = {stage.name.partition(".")[0] for stage in needed_stages(graph.stages, [node])}
-    save_model(graph.pipeline, folder / "model", {}, (), only=upstream)
+    save_model(graph.pipeline, folder / "model", {}, (), only=graph.upstream(node))
     groups = list(_shards(clips))
     jobs = [([clip.path.absolute() for clip in own], folder / f"shard-{n:05}.npy") for n, own in enumerate(groups)]
     rows, kept, done = [], 0, 0

@@ -61,7 +61,7 @@ class StoredMaterial(Material):
             raise AudiographError(
                 f"{store.folder} is stale for this pipeline: `{change[0]}` had another `{change[1]}`. Extract it again."
             )
-        upstream = {stage.name.partition(".")[0] for stage in needed_stages(graph.stages, [node])}
+        upstream = graph.upstream(node)
         for name in upstream & {*maker.pipeline.named(Node)}:
             ours, theirs = graph.nodes[name].state_dict(), maker.nodes[name].state_dict()
             if fresh:

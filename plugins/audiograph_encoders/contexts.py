@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 import audiograph as ag
+from audiograph_encoders.attention import HIDDEN
 
 MOST_CONTEXT = 8192
 
@@ -26,4 +27,4 @@ def within(decisions: Tensor, lengths: Tensor, ages: Tensor) -> Tensor:
 
 
 def as_bias(weights: Tensor) -> Tensor:
-    return torch.where(weights > 0, weights.clamp(min=1e-12).log(), -1e9)
+    return torch.where(weights > 0, weights.clamp(min=1e-12).log(), HIDDEN)

@@ -6,19 +6,17 @@ from torch import Tensor, nn
 
 import audiograph as ag
 from audiograph_encoders.linear import require_frames
+from audiograph_frontends.joins import Add
+from audiograph_frontends.normalize import Centre, Normalize
 
 
-class Weights(ag.Recurrent):
+class Weights(Centre):
     """From 0 to 1 for each feature, by a small network on the features' running means."""
 
     def __init__(self, frames: ag.Spec, memory: ag.Duration) -> None:
-        super().__init__(None, frames)
-        self.memory, hidden = frames.frames(memory), max(4, frames.features // 4)
+        super().__init__(Normalize.Config(memory), frames)
+        hidden = max(4, frames.features // 4)
         self.network = nn.Sequential(nn.Linear(frames.features, hidden), nn.GELU(), nn.Linear(hidden, frames.features))
-
-    def update(self, frames: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
-        share = 1 / (index + 1).clamp(max=self.memory)
-        return 1 - share, share * frames
 
     def compute(self, frames: Tensor, memory: Tensor) -> Tensor:
         return self.network(memory.flatten(2)).sigmoid().view_as(frames)
@@ -43,16 +41,11 @@ class BandGate(ag.Block):
         self.add("scaled", Blend(None, frames), "weights", "input")
 
 
-class Total(ag.Pointwise):
-    def compute(self, first: Tensor, second: Tensor) -> Tensor:
-        return first + second
-
-
 class Selection(ag.Block):
     """A selective kernel's choice between two branches."""
 
     def __init__(self, frames: ag.Spec) -> None:
         super().__init__(None, frames, other=frames)
-        self.add("total", Total(None, frames), "input", "other")
+        self.add("total", Add(None, frames, frames), "input", "other")
         self.add("weights", Weights(frames, ag.Duration("1s")))
         self.add("blend", Blend(None, frames), "weights", "input", "other")

@@ -16,24 +16,35 @@ def log_mel():
     return lambda audio: torch.log(transform(audio) + 1e-6)
 
 
+def convolution(before, after, *pool):
+    layers = nn.ZeroPad2d((2, 0, 1, 1)), nn.Conv2d(before, after, 3, bias=False), *pool, nn.BatchNorm2d(after)
+    return nn.Sequential(*layers)
+
+
 class Network(nn.Module):
     """The layers of `detect`."""
 
     def __init__(self, classes=11):
         super().__init__()
-        self.log_mel, self.norm, self.stem = log_mel(), nn.BatchNorm1d(64), nn.Sequential()
-        for before, after, stride in ((1, 16, (2, 1)), (16, 32, (2, 2)), (32, 64, (2, 2)), (64, 64, (1, 1))):
-            layer = nn.Conv2d(before, after, 3, stride, bias=False)
-            self.stem.extend([nn.ZeroPad2d((2, 0, 1, 1)), layer, nn.BatchNorm2d(after), nn.ReLU()])
-        block = nn.TransformerEncoderLayer(160, 4, 640, 0.0, "gelu", batch_first=True, norm_first=True)
+        self.log_mel, self.norm = log_mel(), nn.BatchNorm1d(128)
+        sizes = (2, 24, (2, 2)), (24, 48, (2, 2)), (48, 96, (2, 1)), (96, 128, (2, 1))
+        self.layers = nn.ModuleList(convolution(before, after, nn.MaxPool2d(pool)) for before, after, pool in sizes)
+        self.residuals = nn.ModuleList([None, None, convolution(96, 96), convolution(128, 128)])
+        block = nn.TransformerEncoderLayer(160, 4, 320, 0.0, "gelu", batch_first=True, norm_first=True)
         self.encoder = nn.TransformerEncoder(block, 2, nn.LayerNorm(160), enable_nested_tensor=False)
         self.embed, self.head = nn.Linear(512, 160), nn.Linear(160, classes)
 
     def forward(self, audio):
-        tokens = self.embed(self.stem(self.norm(self.log_mel(audio))[:, None]).flatten(1, 2).transpose(1, 2))
+        bands = self.log_mel(audio)
+        means = nn.functional.avg_pool1d(nn.functional.pad(bands, (31, 0)), 32, 1)
+        picture = self.norm(torch.cat([bands, bands - means], 1)).unflatten(1, (2, 64))
+        for layer, residual in zip(self.layers, self.residuals, strict=True):
+            picture = layer(picture).relu()
+            picture = (picture + residual(picture)).relu() if residual else picture
+        tokens = self.embed(picture.flatten(1, 2).transpose(1, 2))
         age = torch.arange(tokens.shape[1])[:, None] - torch.arange(tokens.shape[1])
         bias = torch.where((age >= 0) & (age < 50), -(4.0 ** -torch.arange(1, 5))[:, None, None] * age, -1e9)
-        return self.head(self.encoder(tokens, bias.repeat(len(audio), 1, 1)))
+        return self.head(self.encoder(tokens, bias.to(tokens).repeat(len(audio), 1, 1)))
 
 
 def run(path, out):
@@ -78,17 +89,17 @@ class Crops(torch.utils.data.Dataset):
         return np.float32(audio * 10 ** random.uniform(-0.5, 0.5)), np.float32(one * share + other * (1 - share))
 
 
-def train(folder, steps):
+def train(folder, steps, device):
     paths = sorted(folder.rglob("*.wav"))
     clips = [
         (soxr.resample(*soundfile.read(path, dtype="float32"), 16000), int(path.parent.name[-1])) for path in paths
     ]
-    network = Network(10)
+    network = Network(10).to(device.name)
     optimiser = torch.optim.AdamW(network.parameters(), 2e-3)
-    loader = torch.utils.data.DataLoader(Crops(clips), 32, num_workers=1)
+    loader = torch.utils.data.DataLoader(Crops(clips), 32, num_workers=max(1, torch.get_num_threads() - 1))
     for _, (audio, targets) in zip(range(int(steps.name)), loader, strict=False):
         optimiser.zero_grad()
-        nn.functional.cross_entropy(network(audio).mean(1), targets).backward()
+        nn.functional.cross_entropy(network(audio.to(device.name)).mean(1), targets.to(device.name)).backward()
         nn.utils.clip_grad_norm_(network.parameters(), 5.0)
         optimiser.step()
 

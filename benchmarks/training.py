@@ -1,22 +1,20 @@
-"""A step of `classify` on 32 crops of 2 s: the time of 70 steps less that of 30, so that start-up cancels."""
+"""A step of `classify` on 32 crops of 2 s: a long run's time less a short one's, so that start-up cancels."""
 
 import inputs
 from commands import PLAIN, out
 from timing import AUDIOGRAPH, process, race, row
 
 
-def rows():
+def step_times(device, few, many):
     folder = inputs.clips(100)
+    ours = *AUDIOGRAPH, "train", "classify", folder, "--device", device, "--set", "train.capture=true"
     commands = {
-        "audiograph": lambda n: process(
-            *AUDIOGRAPH, "train", "classify", folder, "--out", out(), "--set", f"train.steps={n}"
-        ),
-        "a DataLoader loop": lambda n: process(*PLAIN, "train", folder, str(n)),
+        "audiograph": lambda n: process(*ours, "--out", out(), "--set", f"train.steps={n}"),
+        "a DataLoader loop": lambda n: process(*PLAIN, "train", folder, str(n), device),
     }
-    times = race({(name, n): lambda f=f, n=n: f(n) for n in (30, 70) for name, f in commands.items()}, 1, 0)
-    yield row(
-        "a training step on the CPU",
-        {name: (times[name, 70] - times[name, 30]) / 40 for name in commands},
-        "1.2x",
-        "2x",
-    )
+    times = race({(name, n): lambda f=f, n=n: f(n) for n in (few, many) for name, f in commands.items()}, 1, 0)
+    return {name: (times[name, many] - times[name, few]) / (many - few) for name in commands}
+
+
+def rows():
+    yield row("a training step on the CPU", step_times("cpu", 30, 70), "1.2x", "2x")

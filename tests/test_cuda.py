@@ -16,6 +16,8 @@ def test_a_gpu_gives_what_the_cpu_gives(name):
     check_pipeline(graph, compiled=False)
 
 
-def test_training_on_a_gpu(cli, tiny, beeps, tmp_path, wav, offline):
-    assert cli("train", tiny, beeps, "--out", tmp_path / "m", "--device", "cuda").returncode == 0
+@pytest.mark.parametrize("setting", ["precision=float32", "precision=mixed", "capture=true"])
+def test_training_on_a_gpu(cli, tiny, beeps, tmp_path, wav, offline, setting):
+    done = cli("train", tiny, beeps, "--out", tmp_path / "m", "--device", "cuda", "--set", f"train.{setting}")
+    assert done.returncode == 0 and "not captured" not in done.stderr
     helpers.assert_marks(offline(wav, tmp_path / "m"))

@@ -7,7 +7,7 @@ from audiograph.testing import check_node, check_pipeline
 SMALL = {"width": 16, "blocks": 1, "context": "120ms"}
 # Each is checked with its compiled step.
 OPTIONS = {
-    "conv_stem": {"channels": [4, 4], "time_strides": [2, 3]},
+    "conv_stem": {"channels": [4, 4], "band_strides": [3], "pooling": "max", "residuals": [1], "contrast": "50ms"},
     "gabor": {"bands": 12, "compression": "pcen"},
     "gru": {"width": 8},
     "resnet": {"blocks": 2, "width": 8, "dilations": [1, 3], "shortcut": "gaussian"},
@@ -30,6 +30,7 @@ def test_node(name):
     [
         ("classifier", {"pooling": "max", "activation": "softmax"}),
         ("classifier", {"pooling": "attention"}),
+        ("conv_stem", {"channels": [4, 4], "time_strides": [2, 3]}),
         ("gabor", {"hop": "101 samples", "spacing": "erb", "learnable": False}),
         ("log_mel", {"window": "5ms", "hop": "20ms", "bands": 8, "magnitude": True}),
         ("scattering", {"order": 1}),

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -81,7 +82,8 @@ def test_the_scenes_source_plays_the_saved_scenes(cli, model, beeps, tmp_path, o
 
 
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(cli, tiny, beeps, tmp_path):
-    stages = ["--set", "train.stages={first: {freeze: stem}, second: {lr: 1e-2}}", "--set", "train.steps=100"]
+    stages = ["--set", "train.stages={first: {freeze: stem}, second: {optimizer: muon}}", "--set", "train.steps=100"]
+    stages += ["--set", "stem.channels=[4, 24]"]
     arguments = ["train", tiny, beeps, *AUGMENTED, *stages, "--out"]
     cli(*arguments, tmp_path / "whole")
     often = "import audiograph.training.fit as fit; fit._SAVE_SECONDS = 0; from audiograph.cli import main; main()"
@@ -191,7 +193,7 @@ def test_compare(cli, tiny, beeps, tmp_path):
     arguments += ["--set", "train.steps=20", "--out", tmp_path / "out"]
     done = cli(*arguments)
     assert done.stderr.index("Also differs: range") < done.stderr.index("Training on")
-    assert "baseline" in done.stdout and "too few sources" in done.stdout
+    assert "at 0 dB" in done.stdout and "baseline" in done.stdout and "too few sources" in done.stdout
     runs = pd.read_csv(tmp_path / "out" / "runs.csv")
     assert list(zip(runs.variant, runs.fold, strict=True)) == [
         ("log_mel", 1),
@@ -203,6 +205,7 @@ def test_compare(cli, tiny, beeps, tmp_path):
     assert (
         "Learned filters" in report
         and "&lt;i&gt;data" in report
+        and "<td>&lt;b&gt;high</td>" in report
         and "<i>" not in report
         and "http" not in report.split("base64")[0]
     )
@@ -210,3 +213,11 @@ def test_compare(cli, tiny, beeps, tmp_path):
     assert again.stdout == done.stdout and "Training on" not in again.stderr
     assert cli("check", runs.model[1], "--filters", tmp_path / "filters.png", "--draw").returncode == 0
     assert (tmp_path / "filters.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_compare_sets_a_donors_weights_beside_a_start_from_scratch(tiny, model, beeps, tmp_path):
+    vary = {"train.freeze": [[], ["stem"]]}
+    runs = ag.compare([tiny], beeps, tmp_path, {"train.steps": 2}, vary=vary, folds=[1], snrs=(), init=model).runs
+    assert runs[0].variant == "from scratch"
+    assert [same(weights(model), weights(Path(run.model)), "stem") for run in runs] == [False, False, True]
+    assert runs[1].metrics["accuracy"] == 1

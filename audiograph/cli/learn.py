@@ -82,6 +82,7 @@ def evaluate(
         print(json.dumps(metrics))
         return
     labels, confusion = metrics.pop("labels"), metrics.pop("confusion", None)
+    metrics.pop("recall_by_time_heard", None)
     print_table(("metric", "value"), _flat(metrics), right=[1])
     if confusion and len(labels) <= 30:
         rows = (
@@ -110,6 +111,9 @@ def compare(
     vary: Annotated[list[str] | None, typer.Option(metavar="NODE.OPTION=A,B", help="Several multiply.")] = None,
     folds: Annotated[str | None, typer.Option(metavar="1,2", help="By default, all.")] = None,
     seeds: Annotated[int, typer.Option(min=1, help="Runs for each fold.")] = 1,
+    init: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Start from this model. A run from scratch is the baseline.")
+    ] = None,
     snr: Snrs = "20,10,0",
     labels: Labels = None,
     label_column: LabelColumn = None,
@@ -133,6 +137,7 @@ def compare(
             vary={key: options.parsed(f"[{values}]", f"--vary {key}") for key, values in map(options.pair, vary or [])},
             folds=options.numbers(folds, int, "--folds"),
             seeds=seeds,
+            init=init,
             snrs=options.numbers(None if snr == "none" else snr, float, "--snr"),
             labels=options.listed(labels),
             label_column=label_column,
@@ -141,4 +146,7 @@ def compare(
             progress=progress,
         )
     print_table(*comparison.table)
+    if comparison.noise_table[1]:
+        print()
+        print_table(*comparison.noise_table)
     print(f"\n{out / 'report.html'}")

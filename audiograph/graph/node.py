@@ -53,6 +53,7 @@ class Node(nn.Module):
     whole_clip: bool = False  # True if the step must see all of a recording at once, and so cannot stream
     eager: str = ""  # why the step cannot be exported, if so
     transparent: bool = False  # True if adding or removing the node keeps the weights after it right
+    mixed_precision: bool = False  # True if it may train under bfloat16 autocast, and be given bfloat16
     per_decision: bool = False  # True if a frame depends on no decision but its own, and is skipped without one
 
     def __init__(

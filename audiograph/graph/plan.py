@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import attrs
@@ -102,6 +102,7 @@ class Plan:
         values = {self.source: samples}
         spans = {self.source: Span(done, length, frames, most or frames, batch, samples.device, self.block)}
         after: list[Tensor] = []
+        mixed = torch.amp.is_autocast_available(samples.device.type) and torch.is_autocast_enabled(samples.device.type)
         for stage, size in zip(self.stages, self.state_sizes, strict=True):
             span = reduce(_shorter, (spans[name] for name in stage.inputs))
             spans[stage.name] = stage.node.output_span(span)
@@ -117,10 +118,10 @@ class Plan:
             for name in stage.inputs:
                 if self._last_reader[name] == stage.name and name not in self.outputs:
                     values.pop(name, None)
-            run = stage.node.step if most else lambda i, s, node=stage.node: _capped_step(node, i, s)
+            run = stage.node.step if most else partial(_autocast_step if mixed else _capped_step, stage.node)
             values[stage.name], own = run(Inputs(ports, span), own)
             after += own
-        return [values[name] for name in self.outputs], tuple(after)
+        return [_full(values[name]) if mixed else values[name] for name in self.outputs], tuple(after)
 
     def lengths(self, samples: N) -> list[N]:
         """How many frames each output has for a recording of `samples`."""
@@ -180,6 +181,18 @@ def _least(a: Any, b: Any) -> Any:
 def _placed(frames: Tensor, span: Span) -> Tensor:
     padding = [0, 0] * (frames.ndim - 2) + [span.lead, span.frames - span.lead - frames.shape[1]]
     return torch.nn.functional.pad(frames, padding)
+
+
+def _full(values: Tensor) -> Tensor:
+    return values.float() if values.dtype in (torch.bfloat16, torch.float16) else values
+
+
+def _autocast_step(node: Node, inputs: Inputs, state: State) -> tuple[Tensor, State]:
+    if node.mixed_precision:
+        # A float32 state would widen the frames that it is joined to.
+        return _capped_step(node, inputs, tuple(p.to(inputs.frames) if p.dtype == torch.float32 else p for p in state))
+    with torch.autocast(inputs.frames.device.type, enabled=False):
+        return _capped_step(node, Inputs(tuple(map(_full, inputs.ports)), inputs.span), state)
 
 
 def _capped_step(node: Node, inputs: Inputs, state: State) -> tuple[Tensor, State]:

@@ -18,11 +18,12 @@ from audiograph.pipeline.draft import Draft
 class StageSettings:
     """What a stage may set for itself."""
 
+    optimizer: Literal["adamw", "muon"] = option("adamw", "`muon` steps the hidden matrices, and AdamW the rest.")
     lr: float = option(2e-3, "The highest learning rate.", low=0)
     node_lr: dict[str, float] = option(attrs.Factory(dict), "Other rates, by node or `node.part`.", low=0)
     schedule: Literal["cosine", "linear", "constant"] = option("cosine", "How the rate falls after `warmup`.")
     warmup: float = option(0.1, "The share of the steps over which the rate rises.", low=0, high=1)
-    weight_decay: float = option(0.05, "AdamW's decay, on matrices and kernels only.", low=0)
+    weight_decay: float = option(0.05, "Decoupled, and on matrices and kernels only.", low=0)
     freeze: tuple[str, ...] = option((), "Nodes or `node.part`s whose weights and statistics stay as they are.")
     share: float = option(1.0, "A stage's part of the steps, relative to the other stages.", low=1e-6)
 
@@ -43,6 +44,11 @@ class Settings:
     )
     thresholds: bool = option(True, "Choose each label's `on` threshold on the validation data.")
     background: str | None = option(None, "A folder of audio with none of the classes, in place of unmarked time.")
+    background_share: float = option(0.0, "The least share of crops that are background, if any is.", low=0, high=0.9)
+    precision: Literal["auto", "float32", "mixed"] = option(
+        "auto", "`mixed` trains some nodes in bfloat16. `auto` does where the device has it."
+    )
+    capture: bool = option(False, "On a GPU, replay the graph's forward and backward passes as CUDA graphs.")
     seed: int = option(0, "Seeds the weights, the crops and the augmentations.", low=0)
 
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -18,6 +19,7 @@ from audiograph.pipeline.build import Pipeline, build
 from audiograph.pipeline.model import load_weights
 from audiograph.pipeline.resolve import PipelineLike, resolve
 from audiograph.registry import Registry, installed
+from audiograph.runtime.captured import Captures
 from audiograph.runtime.offline import row_lengths, run_offline
 from audiograph.runtime.route import Route
 from audiograph.runtime.streams import Stream, Streams
@@ -46,6 +48,8 @@ class Graph(nn.Module):
         self.stages = list(flatten(wired))
         self.source = pipeline.source
         self.frozen: tuple[str, ...] = ()  # nodes that training leaves as they are
+        self.mixed_precision = False  # in training only, as are the captures
+        self.captures: Captures | None = None
         # Tells the device even of a graph that has no weights.
         self.register_buffer("_anchor", torch.zeros(0), persistent=False)
         self._routes: dict[tuple[tuple[str, ...], bool], Route] = {}
@@ -139,8 +143,12 @@ class Graph(nn.Module):
         route = self.route(outputs, gated=not given)
         waveforms = torch.as_tensor(waveforms)
         counts = row_lengths(waveforms, lengths, route.plan.edges[self.source].spec.shape)
-        # Batch statistics must span the whole crop, so training takes one step.
-        results: Outputs = run_offline(route.plan, waveforms.to(self._anchor), counts, self.training, given)
+        mixed, learning = self.training and self.mixed_precision, self.training and torch.is_grad_enabled()
+        captures = self.captures if learning and not given and not waveforms.requires_grad else None
+        with torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False) if mixed else nullcontext():
+            # Batch statistics must span the whole crop, so training takes one step.
+            audio = waveforms.to(self._anchor)
+            results: Outputs = run_offline(route.plan, audio, counts, self.training, given, captures)
         for name, (decoder, feeder) in route.decoders.items():
             scores = results[feeder].values.detach().float().cpu().numpy()
             rows = zip(scores, results[feeder].counts, counts, strict=True)

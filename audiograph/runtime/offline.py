@@ -11,24 +11,31 @@ from audiograph.graph.plan import Plan
 from audiograph.graph.results import Frames
 from audiograph.graph.samples import LOUDEST, silence_bad
 from audiograph.graph.span import Count, Span
+from audiograph.runtime.captured import Captures
 
 STEP_SAMPLES = 2**18  # over all rows: small enough for the CPU's cache, large enough to hide Python
 _LEAST_ROW_SAMPLES = 2**14
 
 
 def run_offline(
-    plan: Plan, waveforms: Tensor, lengths: Sequence[int], one_step: bool, given: Mapping[str, Tensor] | None = None
+    plan: Plan,
+    waveforms: Tensor,
+    lengths: Sequence[int],
+    one_step: bool,
+    given: Mapping[str, Tensor] | None = None,
+    captures: Captures | None = None,
 ) -> dict[str, Frames]:
-    batch, longest = len(lengths), max(lengths)
-    ragged = min(lengths) < longest
+    # A capture has one shape, and reads the lengths from a tensor.
+    batch, longest = len(lengths), waveforms.shape[1] if captures else max(lengths)
+    ragged = min(lengths) < longest or bool(captures)
     length: Count = torch.tensor(lengths, device=waveforms.device) if ragged else longest
     total = plan.blocks(longest)
     per_row = max(STEP_SAMPLES // batch, _LEAST_ROW_SAMPLES) * (1 if waveforms.is_cpu else 64)
     steps = 1 if one_step or given or plan.whole_clip else max(1, total * plan.block // per_row)
     size = -(-total // steps) * plan.block
 
-    state = plan.initial_state(batch, waveforms.device)
-    pieces = []
+    state = () if captures else plan.initial_state(batch, waveforms.device)
+    pieces: list[Sequence[Tensor]] = []
     for first in range(0, total * plan.block, size):
         frames = min(size, total * plan.block - first)
         samples = waveforms[:, first : min(first + frames, longest)]
@@ -36,8 +43,12 @@ def run_offline(
             samples = pad(samples, [0, 0] * (samples.ndim - 2) + [0, frames - samples.shape[1]])
         if first + frames > min(lengths) and ragged:
             samples = _without_padding(samples, [max(0, each - first) for each in lengths])
-        outputs, state = plan.step(_without_bad(samples, first, plan), state, first // plan.block, length, given=given)
-        pieces.append(outputs)
+        samples = _without_bad(samples, first, plan)
+        if captures:
+            pieces.append(captures(plan, samples, torch.as_tensor(length)))
+        else:
+            outputs, state = plan.step(samples, state, first // plan.block, length, given=given)
+            pieces.append(outputs)
 
     counts = {samples: plan.lengths(samples) for samples in set(lengths)}
     results = {}

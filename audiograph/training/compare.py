@@ -51,6 +51,7 @@ def compare(
     vary: Mapping[str, Sequence[Any]] | None = None,
     folds: Sequence[int] = (),
     seeds: int = 1,
+    init: str | os.PathLike[str] | None = None,
     snrs: Sequence[float] = (20, 10, 0),
     labels: Sequence[str] = (),
     label_column: str | None = None,
@@ -58,7 +59,10 @@ def compare(
     ray: str | None = None,
     progress: Progress = unwatched,
 ) -> Comparison:
-    """Write each run's model, `runs.csv` and `report.html` into `out`. Runs that are there already are kept."""
+    """Write each run's model, `runs.csv` and `report.html` into `out`. Runs that are there already are kept.
+
+    With `init`, the variants start from that model's weights, and the first pipeline from scratch is the baseline.
+    """
     from audiograph.training.report import write_report
 
     folder, path = Path(out), Path(dataset)
@@ -72,7 +76,10 @@ def compare(
     for fold in chosen:
         hold_out(clips, fold)  # refuses a fold that is not there
     variants = variants_of(pipelines, set or {}, vary or {}, labels or labels_of(clips))
-    differing = differences(variants)
+    if init is not None:
+        scratch = variants_of(pipelines[:1], set or {}, {}, labels or labels_of(clips))[0]
+        variants = [attrs.evolve(scratch, name="from scratch"), *(each.starting_from(init) for each in variants)]
+    differing = differences(variants, vary or {})
     for name, values in differing.items():
         log.info(
             "Also differs: %s: %s",
@@ -107,15 +114,16 @@ def run_once(task: Task, variant: Variant, fold: Fold, seed: int, folder: Path, 
     if not (folder / PIPELINE_FILE).exists():
         began, settings = time.monotonic(), {**variant.settings, "train.seed": variant.seed + seed}
         options: dict[str, Any] = {"labels": task.labels, "label_column": task.label_column, "device": task.device}
-        train(variant.pipeline, task.dataset, folder, settings, fold=fold, progress=progress, **options)
+        train(
+            variant.pipeline, task.dataset, folder, settings, fold=fold, init=variant.init, progress=progress, **options
+        )
         saved = {"seconds": time.monotonic() - began}
-    if saved.get("snrs") != list(task.snrs):
+    if list(saved.get("noisy_parts", [None])) != [f"{snr:g}" for snr in dict.fromkeys(task.snrs)]:
         model = load(folder, device=task.device)
         found = evaluate(
             model, task.dataset, fold=fold, snrs=task.snrs, label_column=task.label_column, progress=progress
         )
-        saved |= {"snrs": task.snrs, **attrs.asdict(found)}
+        saved |= attrs.asdict(found)
         write_text(note, json.dumps(saved))
-    return Run(
-        variant.name, fold, seed, str(folder), saved["seconds"], saved["metrics"], saved["headline"], saved["parts"]
-    )
+    results = (saved[key] for key in ("seconds", "metrics", "headline", "parts", "noisy_parts"))
+    return Run(variant.name, fold, seed, str(folder), *results)

@@ -25,6 +25,7 @@ class Run:
     metrics: dict[str, Any]
     headline: str
     parts: list[tuple[str, float, float]]
+    noisy_parts: dict[str, list[tuple[str, float, float]]] = attrs.Factory(dict)
 
 
 @attrs.frozen
@@ -36,6 +37,13 @@ class Score:
     difference: float
     difference_interval: tuple[float, float]
     verdict: str
+
+    def shown(self) -> str:
+        return "{:.1f} ({:.1f} to {:.1f})".format(*(100 * x for x in (self.value, *self.interval)))
+
+    def shown_difference(self) -> str:
+        ends = (100 * x for x in (self.difference, *self.difference_interval))
+        return "" if self.verdict == "baseline" else "{:+.1f} ({:+.1f} to {:+.1f})".format(*ends)
 
 
 @attrs.frozen(slots=False)
@@ -95,15 +103,10 @@ class Comparison:
         for name, score in self.scores.items():
             graph = load(self.by_variant[name][0].model)
             context, kept, f1 = (self.mean(name, key) for key in ("mean_context", "frames_kept", "macro_f1"))
-            change = "{:+.1f} ({:+.1f} to {:+.1f})".format(
-                *(100 * x for x in (score.difference, *score.difference_interval))
-            )
             row = {
                 "variant": name,
-                f"{self.runs[0].headline.replace('_', ' ')}, % (95% interval)": "{:.1f} ({:.1f} to {:.1f})".format(
-                    *(100 * x for x in (score.value, *score.interval))
-                ),
-                "difference": "" if score.verdict == "baseline" else change,
+                f"{self.runs[0].headline.replace('_', ' ')}, % (95% interval)": score.shown(),
+                "difference": score.shown_difference(),
                 "verdict": score.verdict,
                 "macro F1, %": f"{100 * (f1 or 0):.1f}",
                 "parameters": f"{sum(weight.numel() for weight in graph.parameters()):,}",
@@ -116,3 +119,26 @@ class Comparison:
             rows.append(row)
         header = [key for key in rows[0] if any(row[key] for row in rows)]
         return header, [[row[key] for key in header] for row in rows]
+
+    @cached_property
+    def noise_table(self) -> tuple[list[str], list[list[str]]]:
+        """The main score at each signal-to-noise ratio. It has no rows if no noise was added."""
+        columns = {
+            f"at {snr} dB": attrs.evolve(
+                self, runs=[attrs.evolve(r, parts=r.noisy_parts[snr]) for r in self.runs]
+            ).scores
+            for snr in self.runs[0].noisy_parts
+        }
+        rows = [[name, *(scores[name].shown() for scores in columns.values())] for name in self.by_variant if columns]
+        return ["in pink noise", *columns], rows
+
+    def recall_by_time(self, variant: str) -> tuple[list[str], list[list[str]]]:
+        """For each label, the percentage of its clips that are right by each time heard, as a mean over runs."""
+        recalls: dict[str, dict[str, list[float]]] = {}
+        for run in self.by_variant[variant]:
+            for label, by_time in run.metrics.get("recall_by_time_heard", {}).items():
+                for time, recall in by_time.items():
+                    recalls.setdefault(label, {}).setdefault(time, []).append(100 * recall)
+        times = [time for time in next(iter(recalls.values()), ()) if all(time in own for own in recalls.values())]
+        rows = [[label, *(f"{np.mean(own[time]):.0f}" for time in times)] for label, own in recalls.items()]
+        return [variant, *(f"{time} s" for time in times)], rows

@@ -26,6 +26,7 @@ class Crops:
         crop: int,
         balance: bool,
         unmarked: bool,
+        background_share: float = 0.0,
     ) -> None:
         self.labels, self.rate, self.cell, self.unmarked = list(labels), rate, cell, unmarked
         self.cells = -(-min(crop, max(len(take.values) for take in takes)) // cell)
@@ -39,6 +40,10 @@ class Crops:
                 # Long recordings hold more background.
                 groups.setdefault(None, []).extend([(take, None)] * -(-len(take.levels) // (8 * self.cells)))
         self._groups = list(groups.values()) if balance else [[each for group in groups.values() for each in group]]
+        self._background, self._extra = groups.get(None, []), 0.0
+        own = 1 / len(groups) if balance else len(self._background) / len(self._groups[0])
+        if self._background and own < background_share:
+            self._extra = (background_share - own) / (1 - own)
 
     def draw(self, size: int, random: np.random.Generator) -> Batch:
         values = np.zeros((size, self.cells * self.cell, *self._groups[0][0][0].values.shape[1:]), np.float32)
@@ -47,6 +52,8 @@ class Crops:
         lengths = []
         for row in range(size):
             group = self._groups[random.integers(len(self._groups))]
+            if self._extra and random.random() < self._extra:
+                group = self._background
             take, mark = group[random.integers(len(group))]
             start = self._moment(take, mark, random) - int(random.integers(self.cells))
             start = int(np.clip(start, 0, max(0, len(take.levels) - self.cells)))

@@ -32,6 +32,7 @@ class Evaluation:
     metrics: dict[str, Any]
     headline: str  # the name of the main metric
     parts: list[tuple[str, float, float]]  # each clip's source, and its share of that metric's two sums
+    noisy_parts: dict[str, list[tuple[str, float, float]]]  # the same, by signal-to-noise ratio
 
 
 def evaluate(
@@ -64,11 +65,13 @@ def evaluate(
     card = Scorecard(model, clips, frame_scores(material.graph, [t.values for t in takes], progress, usage), seconds)
     metrics = {"recordings": len(takes), "labels": list(model.scores.labels), **card.metrics(), **usage.means()}
     metrics["multiply_adds"] = sum(account.multiply_adds for account in accounts(model, usage))
+    noisy_parts = {}
     for snr in snrs:
         frames = frame_scores(model, _Noisy(takes, noise, snr), progress, lengths=[len(t.values) for t in takes])
-        noisy = Scorecard(model, clips, frames, seconds).metrics(whole=False)
-        metrics.setdefault("by_snr", {})[f"{snr:g}"] = {k: v for k, v in noisy.items() if isinstance(v, float)}
-    return Evaluation(metrics, *card.headline())
+        noisy, key = Scorecard(model, clips, frames, seconds), f"{snr:g}"
+        metrics.setdefault("by_snr", {})[key] = {k: v for k, v in noisy.metrics(False).items() if isinstance(v, float)}
+        noisy_parts[key] = noisy.headline()[1]
+    return Evaluation(metrics, *card.headline(), noisy_parts)
 
 
 @attrs.frozen

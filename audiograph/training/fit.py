@@ -5,7 +5,6 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,9 +13,11 @@ from torch import Tensor, nn
 from audiograph.data.batch import Batch
 from audiograph.errors import AudiographError, suggest
 from audiograph.pipeline.recipe import Stage
+from audiograph.runtime.captured import Captures
 from audiograph.runtime.graph import Graph
 from audiograph.training.checkpoint import Checkpoint
 from audiograph.training.crops import Crops
+from audiograph.training.optimiser import Optimiser
 from audiograph.training.progress import Progress
 
 _NORM_BATCHES = 30
@@ -59,6 +60,8 @@ class Fit:
     def run(self) -> list[dict[str, float]]:
         """Returns the learning curve."""
         self._resume()
+        precision = self.recipe.settings.precision
+        self.graph.mixed_precision = _has_bfloat16(self.graph.device) if precision == "auto" else precision == "mixed"
         shares = list(itertools.accumulate((stage.settings.share for stage in self.recipe.stages), initial=0.0))
         bounds = [round(self.steps * share / shares[-1]) for share in shares]
         self._began = self._saved = time.monotonic()
@@ -66,6 +69,7 @@ class Fit:
         for stage, (first, end) in zip(self.recipe.stages, itertools.pairwise(bounds), strict=True):
             if self.step < end:
                 self._run_stage(stage, first, end)
+        self.graph.captures = None
         with torch.no_grad():
             for name, weight in self.weights.items():
                 weight.copy_(self.average[name]).requires_grad_()
@@ -75,7 +79,11 @@ class Fit:
 
     def _run_stage(self, stage: Stage, first: int, end: int) -> None:
         settings = stage.settings
-        optimiser = self._optimiser(stage)
+        optimiser = Optimiser(self.graph, self.weights, settings)
+        optimiser.restore(self._moments)
+        self._moments = {}
+        # A capture holds what the stage freezes.
+        self.graph.captures = Captures() if self.recipe.settings.capture and self.graph.device.type == "cuda" else None
         warmup = settings.warmup * (end - first)
         averaged_from = self.steps - self.recipe.settings.average * (end - first) if end == self.steps else math.inf
         while self.step < end:
@@ -86,20 +94,15 @@ class Fit:
                 if done < warmup
                 else _FALLS[settings.schedule]((done - warmup) / (end - first - warmup))
             )
-            for group in optimiser.param_groups:
-                group["lr"] = group["highest"] * factor
             loss = self._loss(stage, self.step)
-            if not loss.isfinite():
-                raise AudiographError(f"The loss became {loss.item()} at step {self.step + 1}. Try a lower `train.lr`.")
-            optimiser.zero_grad()
-            loss.backward()
-            nn.utils.clip_grad_norm_(self.weights.values(), 5.0)
-            optimiser.step()
+            optimiser.step(loss, factor)
             with torch.no_grad():
                 share = 1 / max(1, math.floor(max(0, self.step - averaged_from)) + 1)
                 torch._foreach_lerp_(list(self.average.values()), list(self.weights.values()), share)
             self.step += 1
             self.losses.append(loss.item())
+            if not math.isfinite(self.losses[-1]):
+                raise AudiographError(f"The loss became {self.losses[-1]} at step {self.step}. Try a lower `train.lr`.")
             self._report(stage)
             if time.monotonic() - self._saved > _SAVE_SECONDS:
                 self._save(optimiser if self.step < end else None)
@@ -108,6 +111,8 @@ class Fit:
         registry, exclusive = self.graph.pipeline.registry, self.graph.scores.exclusive
         objective = stage.objective or registry.find("objective", "clip" if exclusive else "frames").value()
         loss = stage.loss or registry.find("loss", "cross_entropy" if exclusive else "binary").value()
+        if self.graph.captures:
+            self.graph.captures.next_step()
         return objective(self.graph, self._batch(step), loss)
 
     def _batch(self, step: int) -> Batch:
@@ -130,28 +135,6 @@ class Fit:
         self.graph.train()
         for name in (*stage.settings.freeze, *self.graph.frozen):
             self._module(name, "freeze").eval()
-
-    def _optimiser(self, stage: Stage) -> torch.optim.Optimizer:
-        settings = stage.settings
-        groups: dict[tuple[float, float], list[Tensor]] = {}
-        for name, weight in self.weights.items():
-            around = [".".join(name.split(".")[:n]) for n in range(name.count("."), 0, -1)]
-            weight.requires_grad_(not set(around) & {*settings.freeze, *self.graph.frozen})
-            weight.grad = None
-            rate = next((settings.node_lr[part] for part in around if part in settings.node_lr), settings.lr)
-            if weight.requires_grad:
-                groups.setdefault((rate, settings.weight_decay * (weight.ndim > 1)), []).append(weight)
-        if not groups:
-            raise self.graph.pipeline.places.error(("train", "freeze"), "everything is frozen, so nothing can learn.")
-        optimiser = torch.optim.AdamW(
-            [{"params": own, "highest": rate, "weight_decay": decay} for (rate, decay), own in groups.items()],
-            fused=True,
-        )
-        for key, value in self._moments.items():
-            name, _, moment = key.rpartition("/")
-            optimiser.state[self.weights[name]][moment] = value.to(self.graph.device)
-        self._moments = {}
-        return optimiser
 
     def _recompute_statistics(self, stage: Stage) -> None:
         """Batch norm's statistics belong to the weights that were averaged away."""
@@ -179,11 +162,8 @@ class Fit:
             self.losses = []
             log.info("%s", ", ".join(f"{key.replace('_', ' ')} {value:g}" for key, value in self.curve[-1].items()))
 
-    def _save(self, optimiser: torch.optim.Optimizer | None) -> None:
-        state: Any = optimiser.state if optimiser else {}
-        moments = {
-            f"{n}/{key}": value for n, weight in self.weights.items() for key, value in state.get(weight, {}).items()
-        }
+    def _save(self, optimiser: Optimiser | None) -> None:
+        moments = optimiser.moments() if optimiser else {}
         groups = {"graph": self.graph.nodes.state_dict(), "average": self.average, "moments": moments}
         self.checkpoint.save(groups, {"step": self.step, "losses": self.losses, "curve": self.curve})
         self._saved = time.monotonic()
@@ -196,3 +176,10 @@ class Fit:
             self._moments = groups.get("moments", {})
             self.step, self.losses, self.curve = notes["step"], notes["losses"], notes["curve"]
             log.info("Resuming from step %d.", self.step)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """In hardware: emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "cpu" and any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))

@@ -48,7 +48,8 @@ class Material:
     def crops(self, takes: Sequence[Take]) -> Crops:
         settings, rate = self.settings, int(self.rate) if self.rate.denominator == 1 else self.rate
         crop, unmarked = self.spec.frames(settings.crop), settings.background is None
-        return Crops(takes, self.graph.scores.labels, rate, self.cell, crop, settings.balance, unmarked)
+        labels = self.graph.scores.labels
+        return Crops(takes, labels, rate, self.cell, crop, settings.balance, unmarked, settings.background_share)
 
 
 class StoredMaterial(Material):

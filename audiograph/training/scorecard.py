@@ -117,7 +117,13 @@ class Scorecard:
         metrics: dict[str, Any] = {"false_alarms_per_hour": false * 3600 / total, "flicker_per_second": changes / total}
         if self.single:
             times = [time for time in _HEARD if time <= np.median(self.seconds) + 0.1]
-            metrics["accuracy_by_time_heard"] = {f"{time:g}": self._accuracy_after(time) for time in times}
+            right, truth = {f"{time:g}": self._right_after(time) for time in times}, self.truth[self.rows]
+            metrics["accuracy_by_time_heard"] = {time: float(own.mean()) for time, own in right.items()}
+            metrics["recall_by_time_heard"] = {
+                label: {time: float(own[rows].mean()) for time, own in right.items()}
+                for label, rows in zip(self.spec.labels, truth.T, strict=True)
+                if rows.any()
+            }
         return metrics
 
     def _is_false(self, row: int, event: Event) -> bool:
@@ -127,10 +133,7 @@ class Scorecard:
             m.label == event.label and m.onset <= event.offset and event.onset <= m.offset for m in self._marks(row)
         )
 
-    def _accuracy_after(self, seconds: float) -> float:
+    def _right_after(self, seconds: float) -> Any:
         count = max(1, int((seconds - float(latency(self.graph))) * self.spec.rate) + 1)
-        return float(
-            np.mean(
-                [self.truth[n, clip_scores(self.frames[n][:count], self.spec.exclusive).argmax()] for n in self.rows]
-            )
-        )
+        answers = [clip_scores(self.frames[n][:count], self.spec.exclusive).argmax() for n in self.rows]
+        return self.truth[self.rows, answers]

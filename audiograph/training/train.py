@@ -24,7 +24,7 @@ from audiograph.training.fit import Fit
 from audiograph.training.fresh import fresh_graph
 from audiograph.training.material import open_material
 from audiograph.training.progress import Progress, unwatched
-from audiograph.training.transfer import transfer
+from audiograph.training.transfer import open_donor, transfer
 from audiograph.training.validation import Validation
 
 log = logging.getLogger(__name__)
@@ -90,10 +90,9 @@ def train(
 
 def _start_from(init: PipelineLike, graph: Graph) -> list[str]:
     """Returns what the donor was trained on, which this model has then heard too."""
-    donor = load(init, registry=graph.pipeline.registry)
+    donor, folder = open_donor(init, graph.pipeline.registry)
     transfer(donor, graph)
-    assert donor.pipeline.model is not None
-    return sorted(read_weights(donor.pipeline.model)[1])
+    return sorted(read_weights(folder)[1])
 
 
 def _require_labels(graph: Graph, clips: Sequence[Clip]) -> None:

@@ -1,20 +1,29 @@
 """Starting from another model's weights."""
 
 import logging
+from pathlib import Path
 
 import torch
 
 from audiograph.errors import AudiographError
-from audiograph.runtime.graph import Graph
+from audiograph.pipeline.resolve import PipelineLike
+from audiograph.registry import Registry
+from audiograph.runtime.graph import Graph, load
 
 log = logging.getLogger(__name__)
+
+
+def open_donor(init: PipelineLike, registry: Registry) -> tuple[Graph, Path]:
+    """The model, and its folder."""
+    donor = load(init, registry=registry)
+    if donor.pipeline.model is None:
+        raise AudiographError("--init takes a trained model, and this pipeline has no weights.")
+    return donor, donor.pipeline.model
 
 
 @torch.no_grad()
 def transfer(donor: Graph, graph: Graph) -> None:
     """Copy each tensor whose name and shape match. The classifier keeps the rows of labels that match."""
-    if donor.pipeline.model is None:
-        raise AudiographError("--init takes a trained model, and this pipeline has no weights.")
     theirs, classifier = donor.nodes.state_dict(), graph.classifier
     old = [label.casefold() for label in donor.scores.labels] if donor.pipeline.classifiers else []
     new = [label.casefold() for label in graph.scores.labels]

@@ -1,20 +1,24 @@
 """The pipelines of a comparison, and how they differ."""
 
 import itertools
+import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 import torch
 
+from audiograph.data.decoded import fingerprint
 from audiograph.errors import AudiographError
 from audiograph.graph.duration import show_seconds
+from audiograph.pipeline.model import WEIGHTS_FILE
 from audiograph.registry import installed
 from audiograph.runtime.accounting import latency
 from audiograph.runtime.graph import Graph
 from audiograph.training.fresh import fresh_graph
+from audiograph.training.transfer import open_donor
 
 
 @attrs.frozen
@@ -24,6 +28,13 @@ class Variant:
     settings: dict[str, Any]
     written: dict[str, Any]
     facts: dict[str, str]  # what a fair comparison should hold equal, or at least know about
+    init: str | None = None
+
+    def starting_from(self, init: str | os.PathLike[str]) -> "Variant":
+        """The donor's weights join `written`, so that runs from another donor are not taken for these."""
+        folder = open_donor(init, installed())[1]
+        written = self.written | {"init": fingerprint(folder / WEIGHTS_FILE)}
+        return attrs.evolve(self, init=str(folder.resolve()), written=written)
 
     @property
     def slug(self) -> str:
@@ -46,8 +57,7 @@ def variants_of(
         name = ", ".join([_short(pipeline, pipelines)] * (len(pipelines) > 1 or not vary) + words)
         with torch.random.fork_rng([]):
             graph = fresh_graph(pipeline, {**settings, **changes}, labels, "cpu", installed())
-        facts = {key: value for key, value in _facts(graph).items() if key not in vary}
-        variants.append(Variant(name, pipeline, {**settings, **changes}, graph.pipeline.written(), facts))
+        variants.append(Variant(name, pipeline, {**settings, **changes}, graph.pipeline.written(), _facts(graph)))
     if len({variant.name for variant in variants}) < len(variants):
         raise AudiographError("Two variants are the same. Name each pipeline and each value once.")
     return variants
@@ -81,7 +91,7 @@ def _dotted(key: str, value: Any) -> Iterator[tuple[str, str]]:
         yield from _dotted(f"{key}.{name}", inner)
 
 
-def differences(variants: Sequence[Variant]) -> dict[str, list[str]]:
-    keys = dict.fromkeys(key for variant in variants for key in variant.facts)
+def differences(variants: Sequence[Variant], varied: Collection[str]) -> dict[str, list[str]]:
+    keys = dict.fromkeys(key for variant in variants for key in variant.facts if key not in varied)
     values = {key: [variant.facts.get(key, "not set") for variant in variants] for key in keys}
     return {key: own for key, own in values.items() if len(set(own)) > 1}

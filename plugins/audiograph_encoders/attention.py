@@ -41,7 +41,8 @@ class Attention(nn.Module):
         queries, keys, values = heads.chunk(3, 1)
         if cache:
             keys, values = torch.cat([cache[0], keys], 2), torch.cat([cache[1], values], 2)
-        if torch.compiler.is_exporting() or bias.requires_grad:
+        # On a CPU, the fused kernel's backward pass is slow in bfloat16.
+        if torch.compiler.is_exporting() or bias.requires_grad or (queries.is_cpu and queries.dtype == torch.bfloat16):
             mixed = ((queries * queries.shape[3] ** -0.5) @ keys.transpose(2, 3) + bias).softmax(3) @ values
         else:
             mixed = nn.functional.scaled_dot_product_attention(queries, keys, values, bias)

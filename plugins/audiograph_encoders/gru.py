@@ -15,10 +15,13 @@ class Gru(ag.Node):
     class Config:
         width: int = ag.option(128, "Features in its memory and its output.", low=1, high=MOST_WIDTH)
 
+    shut: Tensor
+
     def __init__(self, config: Config, frames: ag.Spec) -> None:
         require_frames(frames)
         super().__init__(config, frames, shape=(config.width,))
         self.gru = nn.GRU(frames.features, config.width, batch_first=True)
+        self.register_buffer("shut", torch.tensor([[0.0], [1e4], [0.0]]).repeat_interleave(config.width, 0), False)
 
     def initial_state(self, batch: int) -> ag.State:
         return (torch.zeros(batch, self.config.width),)
@@ -26,9 +29,8 @@ class Gru(ag.Node):
     def step(self, inputs: ag.Inputs, state: ag.State) -> tuple[Tensor, ag.State]:
         from_input, *others = (weight for _, weight in self.gru.named_parameters())
         # torch's GRU takes no mask. One more input shuts the update gate, which skips the invalid frames.
-        shut = torch.tensor([0.0, 1e4, 0.0], device=from_input.device).repeat_interleave(self.config.width)
         frames = torch.cat([inputs.frames.flatten(2), (~inputs.valid[:, :, None]).float()], 2)
-        weights = [torch.cat([from_input, shut[:, None]], 1), *others]
+        weights = [torch.cat([from_input, self.shut], 1), *others]
         if torch.compiler.is_exporting():
             output = _onnx_gru(frames, state[0], weights)
         else:

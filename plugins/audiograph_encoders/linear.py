@@ -14,6 +14,8 @@ def require_frames(spec: ag.Spec) -> None:
 class Linear(ag.Pointwise):
     """A learned projection of each frame."""
 
+    mixed_precision = True
+
     @attrs.frozen
     class Config:
         width: int = ag.option(192, "Output features.", low=1, high=2**16)

@@ -59,6 +59,8 @@ class Residual(ag.Block):
 
 
 class Conv(ag.Windowed):
+    mixed_precision = True
+
     def __init__(self, frames: ag.Spec, stride: int, dilation: int, rectify: bool = True) -> None:
         size = 2 * dilation + 1
         super().__init__(None, frames, size=size, hop=stride, left=size - stride)
@@ -75,6 +77,8 @@ class Conv(ag.Windowed):
 
 
 class Shortcut(ag.Windowed):
+    mixed_precision = True
+
     def __init__(self, frames: ag.Spec, stride: int) -> None:
         super().__init__(None, frames, size=stride, hop=stride, left=0)
 
@@ -97,5 +101,7 @@ class GaussianShortcut(ag.Windowed):
 
 
 class Sum(ag.Pointwise):
+    mixed_precision = True
+
     def compute(self, branch: Tensor, shortcut: Tensor) -> Tensor:
         return (branch + shortcut).relu()

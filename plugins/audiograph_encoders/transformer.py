@@ -57,6 +57,7 @@ class Transformer(ag.Block):
 
 
 class CachedBlock(ag.Node):
+    mixed_precision = True
     lengths: Tensor
 
     def __init__(self, frames: ag.Spec, attention: Attention, lengths: list[int]) -> None:
@@ -86,7 +87,7 @@ class CachedBlock(ag.Node):
 
 
 class WholeBlock(ag.Node):
-    whole_clip = True
+    whole_clip = mixed_precision = True
 
     def __init__(self, frames: ag.Spec, attention: Attention) -> None:
         super().__init__(None, frames)

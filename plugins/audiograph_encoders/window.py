@@ -11,7 +11,7 @@ class WindowEncoder(ag.Windowed):
     """Gives the mean of the encoded window. Only the lengths that a decision gives weight to are computed."""
 
     eager = "it computes only the window lengths that were chosen"
-    per_decision = True
+    per_decision = mixed_precision = True
     positions: Tensor
 
     def __init__(self, frames: ag.Spec, blocks: list[Attention], lengths: list[int], hop: int, positions: str) -> None:
@@ -38,7 +38,7 @@ class WindowEncoder(ag.Windowed):
         weights = inputs.valid[:, :: self.hop, None].float()
         for decisions in inputs.ports[1:]:
             weights = weights * decisions[:, :: self.hop]
-        output = joined.new_zeros(*weights.shape[:2], joined.shape[2])
+        output = weights.new_zeros(*weights.shape[:2], joined.shape[2])
         for choice, length in enumerate(self.lengths):
             rows, columns = weights[:, :, choice].nonzero(as_tuple=True)
             if len(rows):

@@ -68,6 +68,12 @@ class Derived(nn.Module):
     """Keeps the kernels that it makes from its parameters, for as long as no gradient is needed."""
 
     _made: tuple[object, list[Tensor]] = (None, [])
+    _owners: Tensor  # each column's filter
+
+    def keep(self, **arrays: Any) -> None:
+        """As buffers, so that making kernels copies nothing to the device."""
+        for name, array in arrays.items():
+            self.register_buffer(name, torch.tensor(array), persistent=False)
 
     def kernels(self, make: Callable[[], list[Tensor]]) -> list[Tensor]:
         if torch.compiler.is_exporting():  # an eager step always comes first
@@ -89,6 +95,8 @@ class Bank(Derived):
     `together` share their kernel length. `zero_mean` turns Gabor filters into Morlet wavelets.
     """
 
+    _shifts: Tensor
+
     def __init__(
         self,
         filters: Filters,
@@ -109,21 +117,21 @@ class Bank(Derived):
         if 2 * (lengths * counts).sum() * inputs > _MOST_WEIGHTS:
             raise ag.OptionError("hop", "the kernels would be too large. Use a shorter hop or wider filters.")
         self.owners = np.repeat(np.arange(len(counts)), counts)
-        self._shifts = np.concatenate([(np.arange(n) - (n - 1) / 2) * hop / n for n in counts])
+        shifts = np.concatenate([(np.arange(n) - (n - 1) / 2) * hop / n for n in counts])
+        self.keep(_owners=self.owners, _shifts=shifts[:, None])
         cells = lengths[self.owners]
-        self.times = offset + (cells * hop - self.spacing) / 2 - cells // 2 * hop + self._shifts  # within a cell
+        self.times = offset + (cells * hop - self.spacing) / 2 - cells // 2 * hop + shifts  # within a cell
         self.before, self.after = int(cells.max() // 2), int((cells.max() - 1) // 2)
         sizes = [(int(length), len(list(run))) for length, run in itertools.groupby(cells)]
         ends = itertools.accumulate(size for _, size in sizes)
         self._groups = [(length, slice(end - size, end)) for (length, size), end in zip(sizes, ends, strict=True)]
 
     def _make(self) -> list[Tensor]:
-        centre, sigma = (each[self.owners, None] for each in self.filters())
-        shifts = torch.from_numpy(self._shifts).to(centre)[:, None]
+        centre, sigma = (each[self._owners, None] for each in self.filters())
         kernels = []
         for length, columns in self._groups:
-            taps = torch.arange(length * self.inputs).to(centre)
-            time = shifts[columns] - (taps - taps.mean()) * self.spacing
+            taps = torch.arange(length * self.inputs, dtype=centre.dtype, device=centre.device)
+            time = self._shifts[columns] - (taps - taps.mean()) * self.spacing
             phase = centre[columns] * time
             mean = (-0.5 * (centre[columns] * sigma[columns]) ** 2).exp() if self.zero_mean else 0.0
             kernel = torch.stack([phase.cos() - mean, phase.sin()]) * (gaussian(time, sigma[columns]) * self.spacing)
@@ -143,17 +151,21 @@ class Smoothing(Derived):
     """Maps columns `[batch, reach + cells + reach, columns]` to their owners' Gaussian means at each cell's start."""
 
     start: Tensor
+    _taps: Tensor
+    _spacing: Tensor
 
     def __init__(
         self, owners: Any, times: Array, hop: int, sigma: float, sample_rate: int, stretch: float, learnable: bool
     ) -> None:
         super().__init__()
-        self.owners, self.times, self.hop, self.sample_rate, self.stretch = owners, times, hop, sample_rate, stretch
+        self.sample_rate, self.stretch = sample_rate, stretch
         self.log_seconds = nn.Parameter(torch.full((owners.max() + 1,), math.log(sigma / sample_rate)), learnable)
         self.register_buffer("start", self.log_seconds.detach().clone(), persistent=False)
         self.reach = math.ceil((REACH * stretch * sigma + np.abs(times).max()) / hop - 0.5)
         # Summing columns is a product with ones and zeros, which is cheap in pieces.
         self._pieces = np.bincount(owners // 64).tolist()
+        taps = times[:, None] + hop * np.arange(-self.reach, self.reach + 1)
+        self.keep(_owners=owners, _taps=taps, _spacing=hop / np.bincount(owners)[owners, None])
 
     def sigmas(self) -> Tensor:
         """In samples."""
@@ -161,12 +173,12 @@ class Smoothing(Derived):
         return self.sample_rate * bounded(self.log_seconds, self.start - room, self.start + room).double().exp()
 
     def _make(self) -> list[Tensor]:
-        sigma = self.sigmas()[self.owners, None]
-        time = torch.from_numpy(self.times[:, None] + self.hop * np.arange(-self.reach, self.reach + 1)).to(sigma)
-        spacing = torch.from_numpy(self.hop / np.bincount(self.owners)[self.owners, None]).to(sigma)
-        owners = (torch.from_numpy(self.owners).to(sigma.device) % 64).split(self._pieces)
-        sums = [nn.functional.one_hot(piece).float() for piece in owners]
-        return [(gaussian(time, sigma) * spacing).float()[:, None, None], *sums]
+        kernel = gaussian(self._taps, self.sigmas()[self._owners, None]) * self._spacing
+        bands = torch.arange(len(self.start), device=kernel.device).split(64)
+        sums = [
+            (own[:, None] == each).float() for own, each in zip(self._owners.split(self._pieces), bands, strict=True)
+        ]
+        return [kernel.float()[:, None, None], *sums]
 
     def forward(self, columns: Tensor) -> Tensor:
         kernel, *sums = self.kernels(self._make)

@@ -1,0 +1,119 @@
+"""The optimiser, mixed precision, and what a GPU needs from a training step."""
+
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import audiograph as ag
+import helpers
+from audiograph.data.takes import audio_take
+from audiograph.graph.span import Span
+from audiograph.runtime.captured import Captures, Pass
+from audiograph.training.crops import Crops
+from audiograph.training.optimiser import Muon
+
+PIPELINES = ["classify", "cached_transformer", "crnn", "gabor_attention", "sknet"]
+
+
+@pytest.mark.parametrize("shape", [(32, 80), (80, 32), (32, 8, 3, 3)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_muon_steps_as_torchs_own(shape, dtype):
+    torch.manual_seed(0)
+    start = torch.randn(shape)
+    ours, theirs = start.clone(), start.flatten(1).clone()
+    both = Muon([ours], 0.1, 0.2, dtype), torch.optim.Muon([theirs], 0.1, 0.2, 0.9, adjust_lr_fn="match_rms_adamw")
+    for gradient in torch.randn(4, *shape):
+        ours.grad, theirs.grad = gradient.clone(), gradient.flatten(1).clone()
+        for optimiser in both:
+            optimiser.step()
+    assert (ours.flatten(1) - theirs).norm() < 0.03 * (ours - start).norm()
+
+
+@given(st.lists(st.integers(0, 6), min_size=1, max_size=4).filter(lambda lengths: sum(lengths) > 1))
+def test_both_batch_norms_equal_torchs_on_the_real_frames(lengths):
+    torch.manual_seed(0)
+    span = Span(0, torch.tensor(lengths), 6, 6, len(lengths), torch.device("cpu"))
+    values, weights = torch.randn(2, len(lengths), 6, 3, 2)
+    values = values.add(3).requires_grad_()
+
+    def results(norm, real):
+        return real, norm.running_mean, norm.running_var, torch.autograd.grad(real, values, weights[span.valid])
+
+    plain = torch.nn.BatchNorm1d(2)
+    wanted = results(plain, plain(values[span.valid].view(-1, 2)).view(-1, 3, 2))
+    for method in (ag.MaskedBatchNorm._gathered, ag.MaskedBatchNorm._masked):
+        norm = ag.MaskedBatchNorm(2)
+        torch.testing.assert_close(results(norm, method(norm, values, span)[span.valid]), wanted, atol=1e-4, rtol=1e-4)
+
+
+def test_mixed_precision_leaves_the_frontend_and_the_outputs_in_float32():
+    graph, audio = ag.load("classify", {"masking": None}).train(), helpers.scene()[None, :16000]
+    names = ["frontend", "stem", "scores.logits"]
+    exact = graph(audio, outputs=names)
+    graph.mixed_precision = True
+    mixed = graph(audio, outputs=names)
+    assert {each.values.dtype for each in mixed.values()} == {torch.float32}
+    assert mixed["frontend"].values.equal(exact["frontend"].values)
+    assert 0 < (mixed["stem"].values - exact["stem"].values).norm() < 0.05 * exact["stem"].values.norm()
+
+
+@pytest.mark.parametrize("precision", ["float32", "mixed"])
+def test_muon_learns_in_each_precision(precision, tiny, beeps, tmp_path, wav, offline):
+    recipe = {"train.optimizer": "muon", "train.precision": precision, "train.steps": 60, "train.lr": 0.02}
+    ag.train(tiny, beeps, tmp_path / "m", {"stem.channels": [4, 24], **recipe})
+    helpers.assert_marks(offline(wav, tmp_path / "m"), within=0.25)
+
+
+class OnTheDevice(TorchDispatchMode):
+    """On the meta device, reading a value raises. This also refuses copies from the host."""
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        assert not any(isinstance(each, torch.Tensor) and each.is_cpu and each.ndim for each in args), func
+        return func(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+def test_a_training_pass_never_waits_for_the_device(name):
+    graph = ag.load(name).train().to("meta")
+    plan = graph.route(["scores.logits"]).plan
+    whole = Pass(plan, 2, graph.device)
+    samples, lengths = torch.empty(2, 4 * plan.block, device="meta"), torch.empty(2, dtype=torch.int64, device="meta")
+    with OnTheDevice():
+        whole(samples, lengths)[0].sum().backward()
+    assert all(weight.grad is not None for weight in graph.parameters())
+
+
+def test_a_pass_recorded_once_serves_other_lengths(monkeypatch):
+    """Like a CUDA graph, a trace keeps the operations and forgets the Python around them."""
+    recorded = []
+
+    def record(whole, inputs, allow_unused_input):
+        recorded.append(make_fx(whole)(*inputs))
+        return recorded[-1]
+
+    monkeypatch.setattr(torch.cuda, "make_graphed_callables", record)
+    monkeypatch.setattr(torch.cuda, "set_sync_debug_mode", lambda mode: None)
+    monkeypatch.setattr(torch.cuda, "device", lambda index: nullcontext())
+    monkeypatch.setattr(ag.MaskedBatchNorm, "_gathered", ag.MaskedBatchNorm._masked)
+    graph, captures = ag.load("classify", {"masking": None}).train(), Captures()
+    for lengths in ([4000, 4000], [900, 3000], [2500, 0]):
+        audio, results = torch.randn(2, 4000), []
+        for graph.captures in (None, captures):
+            captures.next_step()
+            scores = graph(audio, lengths, outputs=["scores"])["scores"]
+            results.append((scores.values, torch.autograd.grad(scores.values[:, :, 0].sum(), [*graph.parameters()])))
+        torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)
+    assert len(recorded) == 1
+
+
+@pytest.mark.parametrize(("balance", "share", "wanted"), [(True, 0, 1 / 3), (True, 0.7, 0.7), (False, 0.5, 0.5)])
+def test_background_gets_its_share(balance, share, wanted):
+    takes = [audio_take(ag.Clip(None, own), helpers.scene()[:320], 16000) for own in ("a", "a", "b", ())]
+    batch = Crops(takes, "ab", 16000, 320, 320, balance, True, share).draw(2000, np.random.default_rng(0))
+    assert (batch.labels.sum(1) == 0).float().mean() == pytest.approx(wanted, abs=0.04)

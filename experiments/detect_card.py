@@ -20,12 +20,15 @@ def heard(graph, audio):
 def main(data):
     graph = ag.load("detect")
     known = {clip.source for clip in ag.read_dataset(data / "esc10")}
-    urban = [clip for clip in ag.read_dataset(data / "urbansound8k-part") if clip.source not in known]
+    # The folds that settings were chosen on are left out.
+    urban = [c for c in ag.read_dataset(data / "urbansound8k-part") if c.source not in known and c.fold != 2]
     for name, dogs in (("dogs", True), ("other classes", False)):
         found = [heard(graph, ag.read_audio(c.path, 16000)) for c in urban if (c.labels == ("dog_bark",)) == dogs]
         barks, any_event = np.mean(["Dog bark" in each for each in found]), np.mean([bool(each) for each in found])
         print(f"urbansound8k-part, {len(found)} clips of {name}: Dog bark in {barks:.1%}, any event in {any_event:.1%}")
-    others = [clip for clip in ag.read_dataset(data / "esc50-excerpts") if clip.labels[0] not in ESC10]
+    others = [
+        clip for clip in ag.read_dataset(data / "esc50-excerpts") if clip.labels[0] not in ESC10 and clip.fold != 1
+    ]
     raised = [bool(heard(graph, ag.read_audio(clip.path, 16000))) for clip in others]
     print(f"esc50-excerpts, {len(raised)} of the other 40 classes: any event in {np.mean(raised):.1%}")
     random, time, events = np.random.default_rng(1), np.arange(60 * 16000) / 16000, 0

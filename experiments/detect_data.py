@@ -1,4 +1,4 @@
-"""Makes the dataset that `detect` is trained on: ESC-10, and phrases strung from Speech Commands' words.
+"""Makes the dataset that `detect` is trained on: ESC-10, phrases strung from Speech Commands' words, and decoys.
 
 python experiments/detect_data.py ESC10 SPEECH_COMMANDS OUT
 """
@@ -11,10 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from decoys import RATE, decoy
 
 import audiograph as ag
 
-RATE, SECONDS = 16000, 5
+SECONDS, DECOYS_A_FOLD = 5, 1200
 
 
 def phrase(words, random):
@@ -41,6 +42,14 @@ def main(esc10, speech, out):
             rows.append(
                 [f"{speaker}.flac", "Speech", 5 if split == "test" else 1 + zlib.crc32(speaker.encode()) % 4, speaker]
             )
+    for fold in range(1, 5):
+        # A decoy borrows only from its own fold, so that holding a fold out holds out all of it.
+        real = defaultdict(list)
+        for path, label, *_ in (row for row in rows if row[2] == fold):
+            real[label].append(ag.read_audio(out / path, RATE))
+        for name in (f"decoy-{fold}-{number}.flac" for number in range(DECOYS_A_FOLD)):
+            soundfile.write(out / name, decoy(real, random), RATE)
+            rows.append([name, "", fold, name])
     with (out / "metadata.csv").open("w", newline="") as file:
         csv.writer(file).writerows([["file_name", "label", "fold", "source"], *rows])
 

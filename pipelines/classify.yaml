@@ -2,16 +2,25 @@
 nodes:
   audio:    {type: file, sample_rate: 16000}
   frontend: {type: log_mel, bands: 64, window: 25ms, hop: 10ms}
-  masking:  {type: masking}
-  stem:     {type: conv_stem}
-  encoder:  {type: transformer, blocks: 2, context: 2s}
+  masking:  {type: masking, bands: 0.2, frames: 0.1, ripple: 0.3}
+  stem:
+    type: conv_stem
+    contrast: 320ms
+    channels: [24, 48, 96, 128]
+    residuals: [0, 0, 1, 1]
+    time_strides: [2, 2]
+    band_strides: [2, 2, 2, 2]
+    pooling: max
+  encoder:  {type: transformer, blocks: 2, feed_forward: 320, context: 2s}
   scores:   {type: classifier, pool: 1 frame, activation: softmax}
   events:   {type: events, on: 0.6, smoothing: 1s, min_duration: 200ms}
   out:      {type: event_table}
 train:
-  lr: 2e-3
+  optimizer: muon
+  lr: 5e-3
+  weight_decay: 0.2
   validation: auto
   augment:
     speed: {}
-    mix:   {chance: 0.8}
+    mix:   {chance: 0.6}
     gain:  {}

@@ -1,5 +1,5 @@
 # A causal convolutional and recurrent baseline, of the size of Wang's.
-extends: classify
+extends: cnn
 nodes:
-  stem:    {channels: [32, 64, 128, 256], band_strides: [2, 2, 2, 2]}
-  encoder: {type: gru, width: 360}
+  stem:    {channels: [32, 64, 128, 256], time_strides: [1, 2, 2], band_strides: [2, 2, 2, 2]}
+  encoder: {type: gru, after: stem, width: 360}

@@ -1,21 +1,31 @@
-# The default event detector. This file trained the model in detect/; docs/detect.md has the command.
+# The default event detector. docs/detect.md has the commands that trained the model in detect/ from this file.
 nodes:
   audio:    {type: file, sample_rate: 16000}
   frontend: {type: log_mel, bands: 64, window: 25ms, hop: 10ms}
-  masking:  {type: masking}
-  stem:     {type: conv_stem}
-  encoder:  {type: transformer, blocks: 2, context: 2s}
-  scores:   {type: classifier, pool: 200ms}
-  events:   {type: events, on: 0.65, min_duration: 240ms, min_gap: 400ms}
+  masking:  {type: masking, bands: 0.2, frames: 0.1, ripple: 0.3}
+  stem:
+    type: conv_stem
+    contrast: 320ms
+    channels: [24, 48, 96, 128]
+    residuals: [0, 0, 1, 1]
+    time_strides: [2, 2]
+    band_strides: [2, 2, 2, 2]
+    pooling: max
+  encoder:  {type: transformer, blocks: 2, feed_forward: 320, context: 2s}
+  scores:   {type: classifier, pool: 120ms}
+  events:   {type: events, on: 0.75, min_duration: 200ms, min_gap: 400ms}
   out:      {type: event_table}
 train:
-  effort: 1.875
-  lr: 2e-3
+  effort: 0.6
+  optimizer: muon
+  lr: 5e-3
+  weight_decay: 0.2
+  background_share: 0.4
   validation: auto
   objective: {type: frames, contrast: 1}
   augment:
     speed: {}
-    shift: {chance: 0.3}
+    shift: {most: 0.7, chance: 0.5}
     mix:   {chance: 0.5, soft: false, least: 0.25}
     gain:  {low: -20, high: 6}
-    noise: {alone: 0.16}
+    noise: {alone: 0.1}

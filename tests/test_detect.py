@@ -24,10 +24,18 @@ def test_its_own_file_trained_it():
     assert (PIPELINES / "detect" / "weights.safetensors").stat().st_size < 4e6
 
 
-def test_it_scores_85_percent_on_the_fold_that_it_never_heard(data):
+def test_it_scores_90_percent_on_the_fold_that_it_never_heard(data):
     metrics = ag.evaluate(ag.load("detect"), data / "esc10").metrics
     assert metrics["recordings"] == 80
-    assert metrics["accuracy"] >= 0.85
+    assert metrics["accuracy"] >= 0.9
+
+
+def test_most_sounds_of_other_kinds_raise_nothing(data):
+    kinds = {"cat", "church_bells", "door_wood_knock", "frog", "glass_breaking", "siren", "toilet_flush", "wind"}
+    clips = [clip for clip in ag.read_dataset(data / "esc50-excerpts") if clip.labels[0] in kinds][::8]
+    with torch.no_grad():
+        events = ag.load("detect")(np.stack([ag.read_audio(clip.path, 16000)[:16000] for clip in clips]))["events"]
+    assert np.mean([bool(own) for own in events]) < 0.5
 
 
 @pytest.mark.parametrize("colour", ["white", "pink", "brown"])

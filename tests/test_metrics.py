@@ -126,6 +126,14 @@ def test_timed_labels_give_event_and_stream_metrics(cli, model, wav):
     assert found["by_snr"]["40"]["event_f1"] > found["by_snr"]["-30"]["event_f1"]
 
 
+def test_recall_by_time_heard_averages_to_the_accuracy(model, beeps):
+    found = ag.evaluate(ag.load(model), beeps).metrics
+    for label, by_time in found["recall_by_time_heard"].items():
+        assert by_time["1"] == 1, label
+    for time, accuracy in found["accuracy_by_time_heard"].items():
+        assert accuracy == np.mean([own[time] for own in found["recall_by_time_heard"].values()])
+
+
 def test_eval_leaves_out_what_was_trained_on(cli, model, beeps):
     assert json.loads(cli("eval", model, beeps, "--json").stdout)["recordings"] == 4
     done = cli("eval", model, beeps, "--fold", 2)

@@ -32,6 +32,8 @@ def run_offline(
     total = plan.blocks(longest)
     per_row = max(STEP_SAMPLES // batch, _LEAST_ROW_SAMPLES) * (1 if waveforms.is_cpu else 64)
     steps = 1 if one_step or given or plan.whole_clip else max(1, total * plan.block // per_row)
+    if ragged and not (one_step or given or plan.whole_clip):
+        total = steps * _rounded_up(-(-total // steps))
     size = -(-total // steps) * plan.block
 
     state = () if captures else plan.initial_state(batch, waveforms.device)
@@ -60,6 +62,12 @@ def run_offline(
             values = _without_padding(values, own)
         results[name] = Frames(values, edge.spec, own, [0] * batch)
     return results
+
+
+def _rounded_up(blocks: int) -> int:
+    """To one of four sizes an octave: torch builds and keeps a convolution kernel for each shape that it meets."""
+    unit = 1 << max(0, blocks.bit_length() - 3)
+    return -(-blocks // unit) * unit
 
 
 def _without_padding(values: Tensor, counts: Sequence[int]) -> Tensor:

@@ -60,9 +60,9 @@ def _voice(pitch: Array, rate: int, formants: Sequence[tuple[float, float]]) -> 
 
 def _barks(time: Array, rate: int, random: Any) -> Array:
     since = time % 0.45
-    swell = since / 0.04 * np.exp(1 - since / 0.04)
-    voice = _voice(330 + 220 * swell + 40 * _noise(time, rate, random, 80), rate, [(600, 200), (1200, 250)])
-    return (voice + 0.3 * _noise(time, rate, random, 800)) * swell**1.5
+    swell = since / 0.06 * np.exp(1 - since / 0.06)
+    voice = _voice(400 + 250 * swell + 25 * _noise(time, rate, random, 80), rate, [(600, 200), (1200, 250)])
+    return (voice + 0.3 * _noise(time, rate, random, 800)) * swell
 
 
 def _ticks(time: Array, rate: int, random: Any) -> Array:

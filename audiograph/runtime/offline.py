@@ -31,8 +31,9 @@ def run_offline(
     length: Count = torch.tensor(lengths, device=waveforms.device) if ragged else longest
     total = plan.blocks(longest)
     per_row = max(STEP_SAMPLES // batch, _LEAST_ROW_SAMPLES) * (1 if waveforms.is_cpu else 64)
-    steps = 1 if one_step or given or plan.whole_clip else max(1, total * plan.block // per_row)
-    if ragged and not (one_step or given or plan.whole_clip):
+    whole = one_step or given or plan.whole_clip
+    steps = 1 if whole else max(1, total * plan.block // per_row)
+    if ragged and not whole:
         total = steps * _rounded_up(-(-total // steps))
     size = -(-total // steps) * plan.block
 

@@ -31,21 +31,23 @@ def frames():
         yield from scores[valid]
 
 
-def report(label, start, stop, peak):
-    onset, offset = start / about["frame_rate"], min(stop / about["frame_rate"], heard / about["sample_rate"])
+def report(label, first, start, stop, peak):
+    onset, offset = first / about["frame_rate"], min(stop / about["frame_rate"], heard / about["sample_rate"])
     if stop - start >= about["min_duration"] and offset > onset:
         print(json.dumps({"label": label, "onset": onset, "offset": offset, "score": round(peak, 4)}), flush=True)
 
 
-recent, running = deque(maxlen=about["smoothing"]), {}
+recent, running, rose = deque(maxlen=about["smoothing"]), {}, {}
 for now, frame in enumerate(frames()):
     recent.append(frame)
     for label, score, on, off in zip(
         about["labels"], np.mean(recent, 0).tolist(), about["on"], about["off"], strict=True
     ):
-        start, stop, peak = running.get(label, (now, None, 0))
+        if score < off:
+            rose[label] = now + 1
+        first, start, stop, peak = running.get(label, (max(rose.get(label, 0), now - about["lead"]), now, None, 0))
         if score >= (off if stop == now else on):
-            running[label] = start, now + 1, max(peak, score)
+            running[label] = first, start, now + 1, max(peak, score)
         elif stop is not None and now + 1 - stop >= about["min_gap"]:
             report(label, *running.pop(label))
 for label, event in running.items():

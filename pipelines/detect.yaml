@@ -13,7 +13,7 @@ nodes:
     pooling: max
   encoder:  {type: transformer, blocks: 2, feed_forward: 320, context: 2s}
   scores:   {type: classifier, pool: 120ms}
-  events:   {type: events, on: 0.75, min_duration: 200ms, min_gap: 400ms}
+  events:   {type: events, on: 0.85, off_share: 0.35, min_duration: 120ms, min_gap: 400ms, lead: 2s}
   out:      {type: event_table}
 train:
   effort: 0.6

@@ -80,14 +80,17 @@ def test_a_replay_keeps_real_time_and_shows_levels_on_a_terminal(model, wav):
 
 def test_the_exported_file_gives_the_events_of_run(cli, wav, tmp_path, offline, model):
     wav.write_bytes(wav.read_bytes()[:-2000])  # ends inside a block, and inside an event
-    assert cli("export", model, "--out", tmp_path / "m.onnx").returncode == 0
+    decoder = ["--set", "events={off_share: 0.1, lead: 200ms}"]
+    assert cli("export", model, "--out", tmp_path / "m.onnx", *decoder).returncode == 0
     bare = "import runpy, sys; sys.modules['torch'] = sys.modules['audiograph'] = None; runpy.run_path(sys.argv.pop())"
     done = subprocess.run(
         [sys.executable, "-c", bare, tmp_path / "m.onnx", EXAMPLES / "onnx_events.py"],
         input=pcm(wav),
         capture_output=True,
     )
-    helpers.assert_same_events(helpers.events_in(done.stdout), offline(wav))
+    events = helpers.events_in(done.stdout)
+    helpers.assert_same_events(events, helpers.events_in(cli("run", model, wav, "--format", "jsonl", *decoder).stdout))
+    assert sum(event["onset"] for event in events) < sum(event["onset"] for event in offline(wav))
 
 
 def test_the_microphone_through_portaudio(model, wav, tmp_path):

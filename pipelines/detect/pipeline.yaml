@@ -30,11 +30,13 @@ nodes:
   events:
     type: events
     input: scores
-    on: 0.75
+    on: 0.85
     off: null
+    off_share: 0.35
     smoothing: 0ms
-    min_duration: 200ms
+    min_duration: 120ms
     min_gap: 400ms
+    lead: 2s
     labels: []
   out: {type: event_table, input: events, onsets: false}
 train:

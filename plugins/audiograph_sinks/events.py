@@ -8,22 +8,26 @@ import audiograph as ag
 
 Threshold = float | dict[str, float]
 _ON = 0.5
-_OFF_SHARE = 2 / 3
 
 
 class EventDecoder(ag.Decoder):
     """An event begins when a label's score reaches `on`, and lasts while it stays at `off` or above.
 
-    Live, its onset is reported as soon as it has lasted `min_duration`, and the whole event when it ends.
+    Live, its onset is reported as soon as it has lasted `min_duration`, and the whole event when it ends. A model grows
+    sure of a sound some time after it starts, so `lead` dates the onset earlier, without delaying its report.
     """
 
     @attrs.frozen
     class Config:
         on: Threshold = ag.option(_ON, "One threshold, or a map by label; unlisted labels get 0.5.", low=0, high=1)
-        off: Threshold | None = ag.option(None, "Likewise. By default, two thirds of `on`.", low=0, high=1)
+        off: Threshold | None = ag.option(None, "Likewise. By default, `off_share` of `on`.", low=0, high=1)
+        off_share: float = ag.option(2 / 3, "Gives `off` for the labels that have none.", low=0, high=1)
         smoothing: ag.Duration = ag.option(ag.Duration("0ms"), "Scores are averaged over this much of the past.")
         min_duration: ag.Duration = ag.option(ag.Duration("0ms"), "Shorter events are dropped.")
         min_gap: ag.Duration = ag.option(ag.Duration("0ms"), "Events with a shorter gap between them are joined.")
+        lead: ag.Duration = ag.option(
+            ag.Duration("0ms"), "Onsets move back up to this far, while the score was at `off`."
+        )
         labels: tuple[str, ...] = ag.option((), "The labels to keep. By default, all.")
 
     def __init__(self, config: Config, scores: ag.Spec) -> None:
@@ -32,7 +36,7 @@ class EventDecoder(ag.Decoder):
             raise ag.OptionError("input", "events are made from class scores. Put a `classifier` before it.")
         kept = self._known("labels", config.labels) or scores.labels
         on = self._by_label("on", config.on, dict.fromkeys(scores.labels, _ON))
-        off = self._by_label("off", config.off, {label: value * _OFF_SHARE for label, value in on.items()})
+        off = self._by_label("off", config.off, {label: value * config.off_share for label, value in on.items()})
         for label in kept:
             if off[label] > on[label]:
                 raise ag.OptionError("off", f"{off[label]:g} is above `on`, which is {on[label]:g}. Lower it too.")
@@ -42,6 +46,9 @@ class EventDecoder(ag.Decoder):
         self.min_duration, self.min_gap = scores.frames(config.min_duration), scores.frames(config.min_gap)
         if self.smoothing > 8192:
             raise ag.OptionError("smoothing", "must be at most 8192 frames.")
+        self.lead = scores.frames(config.lead, least=0)
+        if self.lead > 60 * scores.rate:
+            raise ag.OptionError("lead", "must be at most a minute.")
 
     def _known(self, option: str, labels: Iterable[str]) -> tuple[str, ...]:
         for label in labels:
@@ -56,7 +63,7 @@ class EventDecoder(ag.Decoder):
         return default if given is None else dict.fromkeys(default, given)
 
     def settings(self) -> dict[str, Any]:
-        frames = {"smoothing": self.smoothing, "min_duration": self.min_duration, "min_gap": self.min_gap}
+        frames = {name: getattr(self, name) for name in ("smoothing", "min_duration", "min_gap", "lead")}
         return {"on": [min(on, 2.0) for on in self.on], "off": self.off, **frames}
 
     def start(self) -> "Tracker":
@@ -67,6 +74,7 @@ class EventDecoder(ag.Decoder):
 class Run:
     """An event that has not ended, in frames."""
 
+    onset: int  # `start`, less the lead
     start: int
     stop: int
     peak: float
@@ -77,6 +85,7 @@ class Tracker:
     def __init__(self, decoder: EventDecoder) -> None:
         self.decoder = decoder
         self.recent = np.zeros((decoder.smoothing - 1, len(decoder.on)))
+        self.past = np.zeros((0, len(decoder.on)))  # smoothed scores, from `lead` before the last push
         self.done, self.lowest = 0, min(decoder.on) - 1e-6
         self.open: dict[int, Run] = {}
 
@@ -85,6 +94,8 @@ class Tracker:
         ended: list[ag.Event] = []
         if len(scores):
             smooth = self._smoothed(scores) if len(self.recent) else scores
+            if self.decoder.lead:
+                self.past = np.concatenate([self.past[-self.decoder.lead :], smooth])
             quiet = not self.open and smooth.flat[smooth.argmax()] < self.lowest  # `argmax` starts faster than `max`
             for label, column in enumerate([] if quiet else smooth.T.tolist()):
                 if label in self.open or max(column) >= self.decoder.on[label]:
@@ -113,7 +124,7 @@ class Tracker:
         on, off = decoder.on[label], decoder.off[label]
         for frame, score in enumerate(scores, self.done):
             if score >= (off if run and run.stop == frame else on):
-                run = run or Run(frame, frame, score)
+                run = run or Run(frame - self._lead(label, len(scores) - (frame - self.done)), frame, frame, score)
                 run.stop, run.peak = frame + 1, max(run.peak, score)
                 if not run.announced and run.stop - run.start >= decoder.min_duration:
                     run.announced = True
@@ -125,9 +136,14 @@ class Tracker:
         if run:
             self.open[label] = run
 
+    def _lead(self, label: int, back: int) -> int:
+        """How many frames in a row were at `off` or above, just before the last `back`."""
+        before = self.past[:-back, label][::-1][: self.decoder.lead]
+        return int(np.cumprod(before >= self.decoder.off[label]).sum())
+
     def _event(self, label: int, run: Run, end: float | None) -> ag.Event:
         spec = self.decoder.input
         offset = spec.seconds(run.stop)
         return ag.Event(
-            spec.labels[label], spec.seconds(run.start), offset if end is None else min(offset, end), run.peak
+            spec.labels[label], spec.seconds(run.onset), offset if end is None else min(offset, end), run.peak
         )

@@ -80,6 +80,13 @@ class Picture(ag.Sink):
             figure.savefig(self.file, format="png", dpi=110)
 
 
+def _colour(label: int) -> Any:
+    """Ten strong colours, and then their pale twins."""
+    import matplotlib
+
+    return matplotlib.colormaps["tab20"](2 * (label % 10) + label // 10 % 2)
+
+
 def _frames(axes: Any, overview: Overview, spec: ag.Spec) -> None:
     values, times = overview.columns, spec.seconds(overview.width * np.arange(len(overview.columns) + 1))
     if not len(values):
@@ -88,7 +95,7 @@ def _frames(axes: Any, overview: Overview, spec: ag.Spec) -> None:
         axes.fill_between(times[:-1], -values[:, 1], values[:, 0], color="#334", linewidth=0.4)
     elif spec.labels:
         shown = sorted(np.argsort(-values.max(0))[:_MOST_LABELS].tolist())
-        lines = [axes.plot(times[:-1], values[:, n], color=f"C{n % 10}", linewidth=1.2)[0] for n in shown]
+        lines = [axes.plot(times[:-1], values[:, n], color=_colour(n), linewidth=1.2)[0] for n in shown]
         axes.legend(
             lines,
             [spec.labels[n] for n in shown],
@@ -116,6 +123,6 @@ def _events(axes: Any, events: list[ag.Event], spec: ag.Spec) -> None:
     labels = sorted({event.label for event in events}, key=spec.labels.index)
     for row, label in enumerate(labels):
         spans = [(event.onset, event.offset - event.onset) for event in events if event.label == label]
-        axes.broken_barh(spans, (row - 0.35, 0.7), color=f"C{spec.labels.index(label) % 10}")
+        axes.broken_barh(spans, (row - 0.35, 0.7), color=_colour(spec.labels.index(label)))
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(max(len(labels), 1) - 0.4, -0.6)

@@ -13,7 +13,7 @@ nodes:
     pooling: max
   encoder:  {type: transformer, blocks: 2, feed_forward: 320, context: 2s}
   scores:   {type: classifier, pool: 1 frame, activation: softmax}
-  events:   {type: events, on: 0.6, smoothing: 1s, min_duration: 200ms}
+  events:   {type: events, on: 0.8, smoothing: 200ms, min_duration: 240ms, min_gap: 400ms, lead: 1s}
   out:      {type: event_table}
 train:
   optimizer: muon

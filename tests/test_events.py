@@ -72,6 +72,13 @@ def test_off_follows_on_by_its_share():
     assert ended == [ag.Event("a", 0, 0.2, 1.0)]
 
 
+def test_classify_reports_a_short_word_and_not_the_guess_of_its_first_frames():
+    scores = np.full((25, 10), 0.1)
+    scores[:2], scores[12:22] = np.eye(10)[[0, 0]], np.eye(10)[3]
+    ended = ag.load("classify").pipeline.parts["events"].instance.start().push(scores, 1.0)[1]
+    assert [event.label for event in ended] == ["3"]
+
+
 def test_thresholds_by_label_and_labels_to_keep():
     settings = {"events.on": {"Rain": 0, "Rooster": 0}, "events.labels": ["Rain", "Dog bark"]}
     assert [event.label for event in ag.load("detect", settings)(np.zeros((1, 16000)))["events"][0]] == ["Rain"]

@@ -1,10 +1,11 @@
 """The public API: all that users and plugins may rely on, reached as `audiograph.NAME`."""
 
 from audiograph.consent import allow_downloads, downloads_allowed
-from audiograph.data.audio import count_channels, decode_pipe, find_audio, is_litter, read_audio, stream_audio
+from audiograph.data.audio import count_channels, decode_pipe, read_audio, stream_audio
 from audiograph.data.batch import UNSURE, Augmentation, Batch, Loss, Objective
 from audiograph.data.containers import container_chunks
 from audiograph.data.dataset import Clip, DatasetReader, Mark
+from audiograph.data.folders import find_audio, is_litter
 from audiograph.data.mono import to_mono
 from audiograph.data.pcm import Pcm
 from audiograph.data.store import FeatureStore

@@ -40,19 +40,6 @@ def count_channels(path: str | os.PathLike[str]) -> int:
         return next((chunk.shape[1] for chunk, _ in chunks), 1)
 
 
-def find_audio(folder: Path) -> list[Path]:
-    """The audio files below a folder, in order, without what operating systems leave there."""
-    found = []
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not is_litter(name)]
-        found += [Path(parent, n) for n in files if not is_litter(n) and Path(n).suffix.lower() in AUDIO_ENDINGS]
-    return sorted(found)
-
-
-def is_litter(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "$RECYCLE.BIN", "@eaDir", "Thumbs.db", "desktop.ini")
-
-
 def decode_pipe(pipe: BinaryIO, name: str) -> Chunks:
     """Audio that cannot be sought in, passed on as it arrives."""
     reader = Pipe(pipe)

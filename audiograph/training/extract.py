@@ -12,8 +12,9 @@ import attrs
 import filelock
 import torch
 
-from audiograph.data.audio import AUDIO_ENDINGS, find_audio
+from audiograph.data.audio import AUDIO_ENDINGS
 from audiograph.data.dataset import Clip
+from audiograph.data.folders import find_audio
 from audiograph.data.store import FORMAT, STORE_FILE, FeatureStore, is_store, stamp
 from audiograph.data.table import write_csv
 from audiograph.errors import AudiographError, StaleWeightsError, suggest

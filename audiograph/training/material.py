@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from audiograph.data.audio import find_audio
 from audiograph.data.dataset import Clip
 from audiograph.data.decoded import decode, fingerprint
+from audiograph.data.folders import find_audio
 from audiograph.data.store import FeatureStore, is_store
 from audiograph.data.takes import CELLS_A_SECOND, Take, audio_take
 from audiograph.errors import AudiographError

@@ -18,6 +18,7 @@ from audiograph.runtime.graph import Graph
 from audiograph.training.checkpoint import Checkpoint
 from audiograph.training.crops import Crops
 from audiograph.training.optimiser import Optimiser
+from audiograph.training.precision import has_bfloat16
 from audiograph.training.progress import Progress
 
 _NORM_BATCHES = 30
@@ -61,7 +62,7 @@ class Fit:
         """Returns the learning curve."""
         self._resume()
         precision = self.recipe.settings.precision
-        self.graph.mixed_precision = _has_bfloat16(self.graph.device) if precision == "auto" else precision == "mixed"
+        self.graph.mixed_precision = has_bfloat16(self.graph.device) if precision == "auto" else precision == "mixed"
         shares = list(itertools.accumulate((stage.settings.share for stage in self.recipe.stages), initial=0.0))
         bounds = [round(self.steps * share / shares[-1]) for share in shares]
         self._began = self._saved = time.monotonic()
@@ -176,10 +177,3 @@ class Fit:
             self._moments = groups.get("moments", {})
             self.step, self.losses, self.curve = notes["step"], notes["losses"], notes["curve"]
             log.info("Resuming from step %d.", self.step)
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """In hardware: emulated, it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))

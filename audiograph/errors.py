@@ -34,8 +34,26 @@ class InputError(AudiographError):
     """Audio or labels that cannot be read: the command ends with status 1."""
 
 
-class BadSamplesWarning(UserWarning):
+class AudioWarning(UserWarning):
+    """A fault in a recording that is read all the same. If it `fails`, the command ends with status 1."""
+
+    fails = False
+
+
+class DamageWarning(AudioWarning):
+    """Stretches that were lost or damaged, and were replaced by silence."""
+
+
+class CutShortWarning(AudioWarning):
+    """A file that ends before its audio does."""
+
+    fails = True
+
+
+class BadSamplesWarning(AudioWarning):
     """Samples that were NaN or out of all range, and were replaced by silence."""
+
+    fails = True
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:

@@ -13,7 +13,7 @@ import typer
 
 from audiograph.cli import data, deploy, inspect, learn, plugins, run
 from audiograph.cli.console import Messages
-from audiograph.errors import AudiographError, BadSamplesWarning, InputError
+from audiograph.errors import AudiographError, AudioWarning, InputError
 
 app = typer.Typer(
     help="One YAML audio graph that trains with gradients and runs live with the same results.",
@@ -48,8 +48,9 @@ def main() -> None:
     log, messages = logging.getLogger("audiograph"), Messages()
     log.handlers = [messages]
     log.setLevel(logging.INFO)
-    warnings.showwarning = lambda message, kind, *_: log.log(
-        logging.ERROR if issubclass(kind, BadSamplesWarning) else logging.WARNING, "%s", message
+    warnings.simplefilter("default", AudioWarning)  # the exit status must not hang on PYTHONWARNINGS
+    warnings.showwarning = lambda message, *_: log.log(
+        logging.ERROR if isinstance(message, AudioWarning) and message.fails else logging.WARNING, "%s", message
     )
     _keep_freed_memory()
     # Importing torch makes a million objects that live to the end. Collecting them costs a fifth of a short run.

@@ -1,11 +1,10 @@
 """Keeping broken samples out of a graph's state."""
 
-import warnings
-
 import numpy as np
 
 from audiograph.errors import BadSamplesWarning
 from audiograph.graph.ends import Samples
+from audiograph.graph.faults import report
 
 LOUDEST = 1e12  # far above any audio, and its square still fits float32
 
@@ -24,5 +23,5 @@ def silence_bad(samples: Samples, sample_rate: int, start: int, name: str, warn:
     if warn:
         seconds = (start + int(good.argmin())) / sample_rate
         message = f"{name}: NaN or infinite samples, first at {seconds:.3f} s, were read as silence."
-        warnings.warn(message, BadSamplesWarning, stacklevel=3)
+        report(BadSamplesWarning(message))
     return np.where(good, samples, np.float32(0))

@@ -9,10 +9,10 @@ import attrs
 import numpy as np
 import torch
 
-from audiograph.errors import InputError
+from audiograph.errors import AudioWarning, InputError
 from audiograph.graph.ends import Recording
 from audiograph.graph.results import Outputs, one_row
-from audiograph.runtime.feed import Piece, ahead, pieces
+from audiograph.runtime.feed import Piece, ahead, pieces_with_faults
 from audiograph.runtime.graph import Graph
 from audiograph.runtime.offline import STEP_SAMPLES
 
@@ -23,12 +23,16 @@ _WAITING_CHUNKS = 256
 
 @attrs.frozen
 class Result:
-    """A recording's next outputs, each a batch of one. Its last result has its length in `seconds`."""
+    """A recording's next outputs, each a batch of one. Its last result has its length in `seconds`.
+
+    A file's last result also has the `faults` that reading it met. Nobody has been told of them yet.
+    """
 
     recording: Recording
     outputs: Outputs
     seconds: float | None = None
     error: InputError | None = None
+    faults: tuple[AudioWarning, ...] = ()
 
 
 def drive_files(
@@ -42,7 +46,7 @@ def drive_files(
     plan = graph.route(outputs).plan
     size = chunk or (2**62 if plan.whole_clip else -(-STEP_SAMPLES // plan.block) * plan.block)
     streams = graph.streams(1, compiled=bool(chunk), outputs=outputs) if chunk or not plan.whole_clip else None
-    feed = (piece for recording in recordings for piece in pieces(recording, size))
+    feed = (piece for recording in recordings for piece in pieces_with_faults(recording, size))
     batch: list[Piece] = []
     done = 0
     with closing(ahead(feed, 16) if read_ahead else feed) as feed:
@@ -57,9 +61,8 @@ def drive_files(
             done += len(piece.samples)
             if piece.last:
                 rest = streams.finish(0, piece.samples)
-                yield Result(
-                    piece.recording, rest if done or not piece.error else {}, done / graph.sample_rate, piece.error
-                )
+                own = rest if done or not piece.error else {}
+                yield Result(piece.recording, own, done / graph.sample_rate, piece.error, piece.faults)
                 done = 0
             else:
                 for start in range(0, len(piece.samples), size):
@@ -84,7 +87,7 @@ def _batched(graph: Graph, waiting: list[Piece], outputs: Sequence[str]) -> Iter
         found |= {index: one_row(together, row) for row, index in enumerate(group)}
     for index, piece in enumerate(waiting):
         own = found[index] if len(piece.samples) or not piece.error else {}
-        yield Result(piece.recording, own, len(piece.samples) / graph.sample_rate, piece.error)
+        yield Result(piece.recording, own, len(piece.samples) / graph.sample_rate, piece.error, piece.faults)
 
 
 def drive_live(

@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
-from audiograph.errors import AudiographError, InputError
+from audiograph.errors import AudiographError, AudioWarning, InputError
 from audiograph.graph.ends import Recording, Samples, Source
+from audiograph.graph.faults import collecting
 from audiograph.pipeline.build import Pipeline
 from audiograph.pipeline.convert import structure
 
@@ -23,6 +24,7 @@ class Piece:
     samples: Samples
     last: bool = False
     error: InputError | None = None  # why the recording ends here
+    faults: tuple[AudioWarning, ...] = ()
 
 
 def recordings(pipeline: Pipeline, inputs: Sequence[str], given: Mapping[str, Any]) -> list[Recording]:
@@ -78,6 +80,13 @@ def pieces(recording: Recording, size: int) -> Iterator[Piece]:
     except InputError as failure:
         error = failure
     yield Piece(recording, np.concatenate(held), last=True, error=error)
+
+
+def pieces_with_faults(recording: Recording, size: int) -> Iterator[Piece]:
+    """The last piece holds the faults that reading met, in place of warnings."""
+    faults: list[AudioWarning] = []
+    for piece in collecting(pieces(recording, size), faults):
+        yield attrs.evolve(piece, faults=tuple(faults)) if piece.last else piece
 
 
 def ahead(items: Iterable[T], depth: int = 2) -> Generator[T, None, None]:

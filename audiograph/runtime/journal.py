@@ -9,6 +9,7 @@ import attrs
 
 from audiograph.data.store import stamp
 from audiograph.graph.ends import Recording
+from audiograph.graph.faults import from_json, to_json
 from audiograph.graph.results import Event, Events
 from audiograph.runtime.drive import Result
 
@@ -24,7 +25,7 @@ class Journal:
             for line in lines:
                 with contextlib.suppress(ValueError, KeyError, TypeError):  # the line that a kill cut short
                     entry = json.loads(line)
-                    if entry["key"] == key:
+                    if entry["key"] == key and "faults" in entry:
                         self._done[entry["name"]] = entry
 
     def recall(self, recording: Recording) -> Result | None:
@@ -32,7 +33,7 @@ class Journal:
         if entry is None or recording.path is None or entry["stamp"] != stamp(recording.path):
             return None
         outputs = {name: Events([([], [Event(*each) for each in own])]) for name, own in entry["events"].items()}
-        return Result(recording, outputs, entry["seconds"])
+        return Result(recording, outputs, entry["seconds"], faults=from_json(entry["faults"]))
 
     def note(self, result: Result) -> None:
         for name, events in result.outputs.items():
@@ -43,7 +44,7 @@ class Journal:
         if result.error is None and recording.path is not None:
             entry = {"key": self.key, "name": recording.name, "stamp": stamp(recording.path), "seconds": result.seconds}
             with self.path.open("a") as file:
-                file.write("\n" + json.dumps(entry | {"events": events}))
+                file.write("\n" + json.dumps(entry | {"events": events, "faults": to_json(result.faults)}))
 
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)

@@ -82,7 +82,8 @@ def _without_padding(values: Tensor, counts: Sequence[int]) -> Tensor:
 
 
 def _without_bad(samples: Tensor, first: int, plan: Plan) -> Tensor:
-    if samples.detach().sum().abs().item() <= LOUDEST:  # one pass, and NaN fails it
+    flat = samples.detach().reshape(-1)
+    if torch.dot(flat, flat).item() <= LOUDEST**2:  # one pass, which NaN fails, and in which nothing cancels
         return samples
     for row, values in enumerate(samples.detach().cpu().numpy()):
         silence_bad(values, plan.edges[plan.source].spec.sample_rate, first, f"row {row}")

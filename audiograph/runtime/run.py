@@ -15,6 +15,7 @@ import attrs
 from audiograph.errors import AudiographError, InputError
 from audiograph.graph.duration import Duration
 from audiograph.graph.ends import Recording, Sink
+from audiograph.graph.faults import report
 from audiograph.graph.spec import Spec
 from audiograph.runtime.drive import Result, drive_files, drive_live
 from audiograph.runtime.feed import paced, recordings
@@ -103,6 +104,8 @@ def _write_all(results: Iterable[Result], sinks: Sequence[Sink], flush: bool) ->
             if flush:
                 sink.file.flush()
         heard = heard or bool(result.outputs)
+        report(*result.faults)
+        failures += [str(fault) for fault in result.faults if fault.fails]
         if result.error is not None:
             log.error("%s", result.error)
             failures.append(str(result.error))

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from audiograph.errors import AudiographError, BadSamplesWarning, needing
+from audiograph.errors import AudiographError, AudioWarning, needing
 
 T = TypeVar("T")
 _RETRIES = 3
@@ -122,6 +122,6 @@ def _call(function: Callable[..., T], folder: str, job: tuple[Any, ...]) -> tupl
     os.chdir(folder)  # the machines share their files, and paths may be relative
     said = logging.handlers.BufferingHandler(2**31)
     logging.getLogger("audiograph").handlers = [said]
-    with warnings.catch_warnings(record=True, action="always", category=BadSamplesWarning) as warned:
+    with warnings.catch_warnings(record=True, action="always", category=AudioWarning) as warned:
         result = function(*job)
     return result, [*(each.message for each in warned), *((each.levelno, each.getMessage()) for each in said.buffer)]

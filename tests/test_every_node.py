@@ -16,7 +16,7 @@ OPTIONS = {
     "transformer": SMALL,
     "change_gate": {"hold": "50ms"},
 }
-NEED_FILES = {"pretrained", "onnx_model"}  # checked in test_pretrained.py
+NEED_FILES = {"pretrained", "onnx_model", "tflite_model"}  # checked in test_pretrained.py and test_model_files.py
 NODES = [n for n, found in installed().offers("node").items() if issubclass(found[0].value, ag.Node)]
 
 

@@ -28,6 +28,8 @@ class Pretrained(SlidingModel):
         frozen: bool = ag.option(True, "Leave its weights as they are in training.", retrain=False)
 
     def __init__(self, config: Config, audio: ag.Spec) -> None:
+        if not audio.is_audio:
+            raise ag.OptionError("input", "it reads audio, not frames. Name the source as its input.")
         super().__init__(config, audio)
         self.extractor, model, labels = _load(config)
         if self.extractor.sampling_rate != audio.sample_rate:
@@ -39,7 +41,7 @@ class Pretrained(SlidingModel):
         self.model = (model.encoder if self.kind == "whisper" and not labels else model).float().eval()
         if config.frozen:
             self.model.requires_grad_(False)
-        self.declare(labels)
+        self.declare(self.count_features(), labels, config.activation)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

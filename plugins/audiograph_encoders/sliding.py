@@ -32,33 +32,43 @@ class SlidingModel(ag.Windowed):
 
     eager = "it calls another model"
 
-    def __init__(self, config: Any, audio: ag.Spec) -> None:
-        if not audio.is_audio:
-            raise ag.OptionError("input", "it reads audio, not frames. Name the source as its input.")
-        size, hop = audio.frames(config.window), audio.frames(config.hop)
+    def __init__(self, config: Any, frames: ag.Spec) -> None:
+        size, hop = frames.frames(config.window), frames.frames(config.hop)
         if hop > size:
             raise ag.OptionError("hop", "must be at most `window`.")
-        super().__init__(config, audio, size=size, hop=hop, left=size - hop, shape=(1,))
+        super().__init__(config, frames, size=size, hop=hop, left=size - hop, shape=(1,))
 
     def encode(self, windows: Tensor) -> Tensor:
-        """From `[windows, samples]` to `[windows, features]`."""
+        """From `[windows, *shape, size]` to `[windows, features]`."""
         raise NotImplementedError
 
-    def declare(self, labels: tuple[str, ...]) -> None:
-        """Tries the model, which tells its output's size."""
-        try:
-            with torch.no_grad():
-                features = self.encode(torch.zeros(1, self.size)).shape[1]
-        except Exception as error:  # another model can fail in any way
-            raise ag.OptionError("window", f"the model fails on {self.size} samples: {error}") from error
+    def declare(self, features: int, labels: tuple[str, ...], activation: str) -> None:
+        """Says what the model gives. With labels, `activation` turns its values into scores."""
         if labels and len(labels) != features:
             raise ag.OptionError("classes", f"the model gives {features} values, not {len(labels)}.")
-        exclusive = bool(labels) and self.config.activation == "softmax"
-        self.output = self.output.with_(shape=(features,), labels=labels, exclusive=exclusive)
+        self.activation = activation if labels else "none"
+        self.output = self.output.with_(shape=(features,), labels=labels, exclusive=self.activation == "softmax")
+
+    def count_features(self) -> int:
+        """Tries the model on a window of zeros."""
+        try:
+            with torch.no_grad():
+                return self.encode(torch.zeros(1, *self.input.shape, self.size)).shape[1]
+        except Exception as error:  # another model can fail in any way
+            raise ag.OptionError("window", f"the model fails on {self.described_window}: {error}") from error
+
+    @property
+    def described_window(self) -> str:
+        if self.input.is_audio:
+            return f"{self.size} samples at {self.input.sample_rate} Hz"
+        return f"{self.size} frames of {self.input.features} values"
+
+    def activate(self, values: Tensor) -> Tensor:
+        if self.activation == "none":
+            return values
+        return values.softmax(-1) if self.activation == "softmax" else values.sigmoid()
 
     def compute(self, frames: Tensor) -> Tensor:
         windows = self.windows(frames.detach())
         values = torch.cat([self.encode(some) for some in windows.flatten(0, 1).split(_WINDOWS)])
-        if self.output.labels and self.config.activation != "none":
-            values = values.softmax(1) if self.output.exclusive else values.sigmoid()
-        return values.unflatten(0, windows.shape[:2])
+        return self.activate(values).unflatten(0, windows.shape[:2])

@@ -31,8 +31,8 @@ class OnnxModel(FileModel):
             factory=dict, metadata={"doc": "Each output that feeds an input at the next window. It starts as zeros."}
         )
 
-    def __init__(self, config: Config, frames: ag.Spec) -> None:
-        super().__init__(config, frames)
+    def __init__(self, config: Config, audio: ag.Spec) -> None:
+        super().__init__(config, audio)
         session = _session(config.path, self.version, config.output)
         inputs = {port.name: port for port in session.get_inputs()}
         outputs = [port.name for port in session.get_outputs()]
@@ -51,7 +51,7 @@ class OnnxModel(FileModel):
         self._outputs += config.state
         self._constants = {name: _filled("constants", inputs[name], value) for name, value in config.constants.items()}
         self._start = [_filled("state", inputs[name], 0) for name in config.state.values()]
-        self.fit_input(_shape(inputs[self._input]) or [None] * (2 + len(frames.shape)))  # it may declare no shape
+        self.fit_input(_shape(inputs[self._input]) or [None] * (2 + len(audio.shape)))  # it may declare no shape
         self.declare(self.count_features(), self.given_classes(), config.activation)
 
     def initial_state(self, batch: int) -> ag.State:

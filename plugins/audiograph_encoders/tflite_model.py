@@ -28,8 +28,8 @@ class TfliteModel(FileModel):
             "auto", "Turns logits into scores. `auto` is `sigmoid`, unless the model ends in a sigmoid or softmax."
         )
 
-    def __init__(self, config: Config, frames: ag.Spec) -> None:
-        super().__init__(config, frames)
+    def __init__(self, config: Config, audio: ag.Spec) -> None:
+        super().__init__(config, audio)
         file = _open(config.path, self.version, config.output)
         self.fit_input(file.input_shape)
         features = self.count_features()

@@ -90,6 +90,9 @@ class Draft:
             if str(after) not in self.nodes:
                 raise places.error((*key, "after"), f"there is no node `{after}`. {suggest(after, self.nodes)}")
             self._rewire(str(after), name, fixed)
+        for option in getattr(entry.kind, "by_label", ()):
+            if isinstance(written.get(option), Mapping):
+                written[option] = _by_label(entry.options.get(option), written[option])
         entry.options |= written
         self.nodes[name] = entry
 
@@ -133,6 +136,12 @@ def _wiring(value: Any, places: Places, key: Key) -> Wiring:
     if not all(isinstance(node, str) for node in wiring.values()):
         raise places.error(key, "`input` is a node's name, a list of names, or a map from ports to names.")
     return wiring
+
+
+def _by_label(old: Any, change: Mapping[str, Any]) -> dict[str, Any]:
+    """The labels that `change` does not name keep their value. `*` stands for all that a map does not list."""
+    merged = {**(old if isinstance(old, Mapping) else {"*": old}), **change}
+    return {label: value for label, value in merged.items() if value is not None}
 
 
 def _merged(base: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
 import attrs
 import numpy as np
@@ -7,7 +7,10 @@ import numpy as np
 import audiograph as ag
 
 Threshold = float | dict[str, float]
+T = TypeVar("T")
 _ON = 0.5
+_OTHERS = "*"  # in a map by label
+_PIECE = 64  # frames. In each piece, only the labels that sound are followed.
 
 
 class EventDecoder(ag.Decoder):
@@ -15,11 +18,16 @@ class EventDecoder(ag.Decoder):
 
     Live, its onset is reported as soon as it has lasted `min_duration`, and the whole event when it ends. A model grows
     sure of a sound some time after it starts, so `lead` dates the onset earlier, without delaying its report.
+
+    `on`, `off` and `report` take one value or a map by label, where `"*"` stands for the labels that are not listed.
+    A map in `--set` or in an extending file changes only the labels that it names.
     """
+
+    by_label: ClassVar = ("on", "off", "report")
 
     @attrs.frozen
     class Config:
-        on: Threshold = ag.option(_ON, "One threshold, or a map by label; unlisted labels get 0.5.", low=0, high=1)
+        on: Threshold = ag.option(_ON, "One threshold, or a map by label.", low=0, high=1)
         off: Threshold | None = ag.option(None, "Likewise. By default, `off_share` of `on`.", low=0, high=1)
         off_share: float = ag.option(2 / 3, "Gives `off` for the labels that have none.", low=0, high=1)
         smoothing: ag.Duration = ag.option(ag.Duration("0ms"), "Scores are averaged over this much of the past.")
@@ -28,20 +36,30 @@ class EventDecoder(ag.Decoder):
         lead: ag.Duration = ag.option(
             ag.Duration("0ms"), "Onsets move back up to this far, while the score was at `off`."
         )
-        labels: tuple[str, ...] = ag.option((), "The labels to keep. By default, all.")
+        labels: tuple[str, ...] = ag.option((), "Report just these labels, whatever `report` says.")
+        report: bool | dict[str, bool] = ag.option(True, "Whether a label raises events, as in `{Silence: false}`.")
+        parents: dict[str, tuple[str, ...]] = attrs.field(
+            factory=dict, metadata={"doc": "The broader labels that each one belongs to, for `check --labels`."}
+        )
 
     def __init__(self, config: Config, scores: ag.Spec) -> None:
         super().__init__(config, scores)
         if not scores.labels:
             raise ag.OptionError("input", "events are made from class scores. Put a `classifier` before it.")
-        kept = self._known("labels", config.labels) or scores.labels
+        report = self._by_label("report", config.report, dict.fromkeys(scores.labels, True))
+        kept = self._known("labels", config.labels) or {label for label in scores.labels if report[label]}
+        if not kept:
+            raise ag.OptionError("report", "no label is left to report.")
         on = self._by_label("on", config.on, dict.fromkeys(scores.labels, _ON))
         off = self._by_label("off", config.off, {label: value * config.off_share for label, value in on.items()})
-        for label in kept:
+        reported = tuple(label for label in scores.labels if label in kept)
+        for label in reported:
             if off[label] > on[label]:
-                raise ag.OptionError("off", f"{off[label]:g} is above `on`, which is {on[label]:g}. Lower it too.")
+                message = f"{off[label]:g} is above `on`, which is {on[label]:g} for `{label}`. Lower it too."
+                raise ag.OptionError("off", message)
+        self.output = scores.with_(shape=(len(reported),), labels=reported)
         self.on = [on[label] if label in kept else np.inf for label in scores.labels]
-        self.off = list(off.values())
+        self.off = [off[label] for label in scores.labels]
         self.smoothing = scores.frames(config.smoothing)
         self.min_duration, self.min_gap = scores.frames(config.min_duration), scores.frames(config.min_gap)
         if self.smoothing > 8192:
@@ -50,21 +68,25 @@ class EventDecoder(ag.Decoder):
         if self.lead > 60 * scores.rate:
             raise ag.OptionError("lead", "must be at most a minute.")
 
-    def _known(self, option: str, labels: Iterable[str]) -> tuple[str, ...]:
-        for label in labels:
-            if label not in self.input.labels:
-                raise ag.OptionError(option, f"there is no label `{label}`. {ag.suggest(label, self.input.labels)}")
-        return tuple(labels)
+    def _known(self, option: str, labels: Iterable[str]) -> set[str]:
+        named = set(labels)
+        if unknown := named.difference(self.input.labels):
+            label = min(unknown)
+            raise ag.OptionError(option, f"there is no label `{label}`. {ag.suggest(label, self.input.labels)}")
+        return named
 
-    def _by_label(self, option: str, given: Threshold | None, default: dict[str, float]) -> dict[str, float]:
-        if isinstance(given, dict):
-            self._known(option, given)
-            return default | given
-        return default if given is None else dict.fromkeys(default, given)
+    def _by_label(self, option: str, given: T | dict[str, T] | None, default: dict[str, T]) -> dict[str, T]:
+        if given is None:
+            return default
+        values = given if isinstance(given, dict) else {_OTHERS: given}
+        self._known(option, values.keys() - {_OTHERS})
+        return {label: values.get(label, values.get(_OTHERS, own)) for label, own in default.items()}
 
     def settings(self) -> dict[str, Any]:
         frames = {name: getattr(self, name) for name in ("smoothing", "min_duration", "min_gap", "lead")}
-        return {"on": [min(on, 2.0) for on in self.on], "off": self.off, **frames}
+        known = set(self.input.labels)
+        parents = {label: own for label, own in self.config.parents.items() if known.issuperset([label, *own])}
+        return {"on": [min(on, 2.0) for on in self.on], "off": self.off, **frames, "parents": parents}
 
     def start(self) -> "Tracker":
         return Tracker(self)
@@ -85,22 +107,23 @@ class Tracker:
     def __init__(self, decoder: EventDecoder) -> None:
         self.decoder = decoder
         self.recent = np.zeros((decoder.smoothing - 1, len(decoder.on)))
-        self.past = np.zeros((0, len(decoder.on)))  # smoothed scores, from `lead` before the last push
-        self.done, self.lowest = 0, min(decoder.on) - 1e-6
+        self.past = np.zeros((0, len(decoder.on)), np.float32)  # smoothed scores, from `lead` before the last piece
+        self.done, self.on = 0, np.array([decoder.on])
         self.open: dict[int, Run] = {}
 
     def push(self, scores: ag.Samples, end: float | None = None) -> tuple[list[ag.Event], list[ag.Event]]:
         begun: list[ag.Event] = []
         ended: list[ag.Event] = []
-        if len(scores):
-            smooth = self._smoothed(scores) if len(self.recent) else scores
+        for start in range(0, len(scores), _PIECE):
+            piece = scores[start : start + _PIECE]
+            smooth = self._smoothed(piece) if len(self.recent) else piece
             if self.decoder.lead:
                 self.past = np.concatenate([self.past[-self.decoder.lead :], smooth])
-            quiet = not self.open and smooth.flat[smooth.argmax()] < self.lowest  # `argmax` starts faster than `max`
-            for label, column in enumerate([] if quiet else smooth.T.tolist()):
-                if label in self.open or max(column) >= self.decoder.on[label]:
-                    self._follow(label, column, end, begun, ended)
-            self.done += len(scores)
+            high = (smooth >= self.on).ravel().nonzero()[0].tolist()  # the quickest way, for a single frame
+            if high or self.open:
+                for label in {index % self.on.size for index in high}.union(self.open):
+                    self._follow(label, smooth[:, label].tolist(), end, begun, ended)
+            self.done += len(piece)
         if end is not None:
             ended += [self._event(label, run, end) for label, run in self.open.items() if run.announced]
             self.open.clear()
@@ -138,7 +161,7 @@ class Tracker:
 
     def _lead(self, label: int, back: int) -> int:
         """How many frames in a row were at `off` or above, just before the last `back`."""
-        before = self.past[:-back, label][::-1][: self.decoder.lead]
+        before = self.past[:-back, label][::-1][: self.decoder.lead].astype(float)
         return int(np.cumprod(before >= self.decoder.off[label]).sum())
 
     def _event(self, label: int, run: Run, end: float | None) -> ag.Event:

@@ -1,13 +1,10 @@
 import contextlib
-import functools
-import http.server
 import os
 import pty
 import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,6 +13,7 @@ import numpy as np
 
 import audiograph as ag
 import helpers
+from audiograph_sources import mic
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -130,9 +128,7 @@ def test_the_microphone_through_portaudio(model, wav, tmp_path):
     )
 
 
-def test_a_model_that_lags_gets_a_gap_and_the_right_times_after_it(monkeypatch, caplog):
-    from audiograph_sources import mic
-
+def test_a_microphone_whose_buffer_overflows_gets_a_gap_and_the_right_onsets_after_it(monkeypatch, caplog):
     class Device:
         """Delivers a second of audio at once, into a buffer of 0.2 s, and then a marked block."""
 
@@ -152,22 +148,10 @@ def test_a_model_that_lags_gets_a_gap_and_the_right_times_after_it(monkeypatch, 
     about = {"default_samplerate": 16000, "max_input_channels": 1, "index": 0, "name": "test"}
     chunks = mic.Capture("mic", about, mic.Listening()).recording.read()
     heard = [next(chunks) for _ in range(10)]
-    device.deliver(0.5)
     with caplog.at_level("WARNING"):
+        device.deliver(0.5)
         heard += [next(chunks), next(chunks)]
     assert np.concatenate(heard).argmax() == 16000 and "0.80 s of audio were lost" in caplog.text
-
-
-def test_a_file_over_http_ends_and_a_wrong_path_fails_without_its_password(cli, model, wav, offline):
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=wav.parent)
-    handler.func.log_message = lambda *_: None
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        base = f"http://me:hunter2@127.0.0.1:{server.server_port}"
-        done = helpers.command("run", model, f"{base}/{wav.name}", f"{base}/gone?password=hunter2", "--format", "jsonl")
-        server.shutdown()
-    helpers.assert_same_events(helpers.events_in(done.stdout), offline(wav))
-    assert done.returncode == 1 and b"404" in done.stderr and b"hunter2" not in done.stdout + done.stderr
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, Literal, Protocol
 
@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from audiograph.files import whole_file
+from audiograph.graph.arrivals import Arrivals
+from audiograph.graph.clock import Timeline
 from audiograph.graph.options import NoOptions
 from audiograph.graph.results import Event, Outputs
 from audiograph.graph.spec import Spec
@@ -27,8 +29,32 @@ class Recording:
     name: str
     read: Callable[[], Iterator[Samples]]
     live: bool = False  # True if the audio arrives as it is recorded
-    start: datetime | None = None  # the time of the first sample, if known; `read` may set it
+    start: datetime | None = None  # of the first sample, if known; naive if its zone is not. `read` may set it
     path: Path | None = None
+    _timeline: Timeline | None = attrs.field(default=None, init=False, repr=False)
+
+    def time_at(self, seconds: float) -> datetime | None:
+        """When the audio at `seconds` was recorded. For live audio, that is not always `start` plus `seconds`."""
+        start = self._start_for(seconds)
+        return start and start + timedelta(seconds=seconds)
+
+    def fields(self, event: Event, ended: bool = True) -> dict[str, Any]:
+        """An event as JSON has it, with its `time` if that is known."""
+        return event.fields(ended, self._start_for(event.onset))
+
+    def arrivals(self, sample_rate: int) -> Arrivals:
+        """For a live `read`: what goes through `passing(chunks)` of the result is timed by the wall clock."""
+        timeline = Timeline()
+
+        def mark(seconds: float, origin: float) -> None:
+            timeline.mark(seconds, origin)
+            if not seconds:
+                self.start, self._timeline = datetime.fromtimestamp(origin, UTC), timeline
+
+        return Arrivals(self.name, sample_rate, mark)
+
+    def _start_for(self, seconds: float) -> datetime | None:
+        return datetime.fromtimestamp(self._timeline.origin_at(seconds), UTC) if self._timeline else self.start
 
 
 def short_path(recording: Recording) -> list[str]:

@@ -51,7 +51,8 @@ def read_weights(folder: Path) -> tuple[dict[str, torch.Tensor], set[str]]:
     try:
         with safetensors.safe_open(path, "pt") as file:
             heard = (file.metadata() or {}).get("heard", "").split()
-            return {key: file.get_tensor(key) for key in file.keys()}, set(heard)  # noqa: SIM118
+            # Copies: Windows cannot replace a file that a tensor keeps mapped.
+            return {key: file.get_tensor(key).clone() for key in file.keys()}, set(heard)  # noqa: SIM118
     except (OSError, safetensors.SafetensorError) as error:
         raise PipelineError(f"{path}: the weights are missing or damaged ({error}).") from error
 

@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import logging
+import mimetypes
 import socket
 import tempfile
+import threading
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -57,6 +59,7 @@ def serve(
     app = Guard(_application(Hub(graph, streams)), host, token, names, origins)
     # No access log: a token may stand in a URL.
     limits: dict[str, Any] = {"ws_max_size": MESSAGE_BYTES, "ws_per_message_deflate": False}
+    limits["ws_ping_timeout"] = None  # a client that only sends answers no ping; one that is gone falls idle
     config = uvicorn.Config(app, log_level="error", access_log=False, timeout_graceful_shutdown=2, **limits)
     log.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, listener.getsockname()[1])
     with contextlib.suppress(KeyboardInterrupt):
@@ -86,6 +89,8 @@ def _application(hub: Hub) -> FastAPI:
         task.cancel()
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
+    for kind, ending in (("text/javascript", ".js"), ("text/css", ".css"), ("text/html", ".html")):
+        mimetypes.add_type(kind, ending)  # Windows' registry may call them plain text, which a browser does not run
     app.mount("/page", StaticFiles(directory=_PAGE))
 
     @app.get("/")
@@ -117,8 +122,14 @@ def _application(hub: Hub) -> FastAPI:
         async with uploads:
             with tempfile.TemporaryDirectory() as folder:
                 await _receive(request, path := Path(folder, "upload"))
-                async with computing:
-                    return await asyncio.to_thread(_events_in, hub, path)
+                abandoned = threading.Event()
+                leaving = asyncio.ensure_future(request.receive())  # after the body, only the client's leaving comes
+                leaving.add_done_callback(lambda _: abandoned.set())
+                try:
+                    async with computing:
+                        return await asyncio.to_thread(_events_in, hub, path, abandoned)
+                finally:
+                    leaving.cancel()
 
     return app
 
@@ -141,12 +152,16 @@ async def _receive(request: Request, path: Path) -> None:
         raise HTTPException(408, "The upload stopped.") from error
 
 
-def _events_in(hub: Hub, path: Path) -> dict[str, Any]:
+def _events_in(hub: Hub, path: Path, abandoned: threading.Event) -> dict[str, Any]:
     if not hub.decoders:
         raise HTTPException(404, "This pipeline has no `events` node.")
     recording, events = Recording("upload", partial(stream_audio, path, hub.graph.sample_rate)), []
-    for result in drive_files(hub.graph, [recording], hub.decoders):
-        if result.error is not None:
-            raise HTTPException(400, str(result.error).replace(str(path), "The upload"))
-        events += [event.fields() for found in result.outputs.values() for event in found[0]]
-    return {"events": events, "seconds": result.seconds}
+    with contextlib.closing(drive_files(hub.graph, [recording], hub.decoders)) as results:
+        for result in results:
+            if abandoned.is_set():
+                raise HTTPException(408, "The client left.")
+            if result.error is not None:
+                raise HTTPException(400, str(result.error).replace(str(path), "The upload"))
+            events += [event.fields() for found in result.outputs.values() for event in found[0]]
+    warnings = [str(fault).replace(str(path), "The upload") for fault in result.faults]
+    return {"events": events, "seconds": result.seconds, "warnings": warnings}

@@ -4,16 +4,17 @@ import asyncio
 import json
 import time
 from collections import deque
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 import attrs
 import numpy as np
 import prometheus_client as prometheus
 
+from audiograph.graph.clock import Clock
 from audiograph.graph.ends import Decoder, Samples
 from audiograph.graph.node import Node
-from audiograph.graph.results import Outputs
+from audiograph.graph.results import Event, Outputs
 from audiograph.runtime.graph import Graph
 
 WAITING_SECONDS = 2  # of a client's audio; past it, the server stops reading from that client
@@ -25,7 +26,8 @@ _TURN_SECONDS = 0.16  # the most of one client's audio in a step, so that a fast
 class Client:
     slot: int
     wants: dict[str, str]  # from the type of a message to the node whose frames it carries
-    start: datetime | None = None
+    clock: Clock
+    news: deque[tuple[Event, bool]] = attrs.Factory(deque)  # onsets and events that wait for their time
     audio: Samples = attrs.Factory(lambda: np.zeros(0, np.float32))
     heard: int = 0
     ending: bool = False
@@ -38,6 +40,14 @@ class Client:
         self.outbox.append(None if message is None else json.dumps(message, separators=(",", ":")))
         self.has_mail.set()
 
+    def announce(self) -> None:
+        """Post the news whose time is known."""
+        self.clock.check()
+        while self.news and self.clock.timed and self.news[0][0].onset <= self.clock.timed:
+            event, ended = self.news.popleft()
+            start = datetime.fromtimestamp(self.clock.timeline.origin_at(event.onset), UTC)
+            self.post({"type": "event" if ended else "onset", **event.fields(ended, start)})
+
 
 class Hub:
     """Only `run` touches the streams, so a slot is never reset in the middle of a step."""
@@ -46,7 +56,7 @@ class Hub:
         pipeline = graph.pipeline
         self.graph, self.decoders = graph, pipeline.named(Decoder)
         scores = [pipeline.parts[name].inputs[0] for name in self.decoders] or pipeline.classifiers
-        features = [name for name in pipeline.named(Node) if pipeline.source in pipeline.parts[name].inputs]
+        features = [name for name in pipeline.named(Node) if not graph.nodes[name].output.is_audio]
         self.offers = {kind: names[0] for kind, names in (("scores", scores), ("features", features)) if names}
         self.streams = graph.streams(slots, outputs=list(dict.fromkeys([*self.decoders, *self.offers.values()])))
         self.clients: dict[int, Client] = {}
@@ -67,16 +77,19 @@ class Hub:
         if slot is None:
             self._refused.inc()
             return None
-        self.clients[slot] = Client(slot, {kind: self.offers[kind] for kind in wanted if kind in self.offers})
+        wants = {kind: self.offers[kind] for kind in wanted if kind in self.offers}
+        self.clients[slot] = Client(slot, wants, Clock(f"stream {slot}"))
         return self.clients[slot]
 
     async def feed(self, client: Client, samples: Samples) -> None:
-        client.start = client.start or datetime.now(UTC) - timedelta(seconds=len(samples) / self.graph.sample_rate)
+        if len(samples):
+            client.clock.arrived(len(samples) / self.graph.sample_rate)
         client.audio = np.concatenate([client.audio, samples])
         self.wake.set()
         while len(client.audio) > WAITING_SECONDS * self.graph.sample_rate + self.streams.plan.block:
             client.has_room.clear()
-            await client.has_room.wait()
+            with client.clock.waiting():
+                await client.has_room.wait()
 
     async def run(self) -> None:
         while True:
@@ -102,6 +115,7 @@ class Hub:
                 self.wake.set()
             for client in [each for each in ready if each.ending and len(each.audio) < self.streams.plan.block][:1]:
                 client.ending, client.heard = False, client.heard + len(client.audio)
+                client.clock.finish()
                 self._deliver(client, await asyncio.to_thread(self.streams.finish, client.slot, client.audio))
                 client.post({"type": "end", "seconds": client.heard / self.graph.sample_rate})
                 client.post(None)
@@ -123,6 +137,8 @@ class Hub:
                 values = frames.row(client.slot).flatten(1).double().numpy().round(4 if kind == "scores" else 2)
                 client.post({"type": kind, "time": round(time, 6), "values": np.nan_to_num(values).tolist()})
         for event, ended in (each for name in self.decoders for each in outputs[name].news(client.slot)):
-            fields = event.fields(ended, client.start or datetime.now(UTC))
-            client.post({"type": "event" if ended else "onset", **fields})
+            client.news.append((event, ended))
             self._events.labels(event.label).inc(ended)
+        if client.news:
+            client.announce()
+            client.has_mail.set()

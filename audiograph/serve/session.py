@@ -16,6 +16,7 @@ from audiograph.serve.hub import Client, Hub
 
 IDLE_SECONDS = 60
 _PIECE_BYTES = 2**14  # of a message, converted between two turns of the other clients
+_POLL = 0.05
 _REFUSED, _BUSY = 1008, 1013
 
 
@@ -99,7 +100,10 @@ async def _hear(socket: WebSocket, hub: Hub, client: Client, query: Query) -> No
 
 async def _tell(socket: WebSocket, hub: Hub, client: Client) -> None:
     while True:
-        await client.has_mail.wait()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_POLL if client.news else None):
+                await client.has_mail.wait()
+        client.announce()
         client.has_mail.clear()
         while client.outbox:
             async with asyncio.timeout(IDLE_SECONDS):

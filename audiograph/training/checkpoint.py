@@ -38,7 +38,8 @@ class Checkpoint:
                 metadata = file.metadata() or {}
                 for name in file.keys():  # noqa: SIM118
                     group, _, key = name.partition("/")
-                    groups.setdefault(group, {})[key] = file.get_tensor(name)
+                    # A copy: Windows cannot replace a file that a tensor keeps mapped.
+                    groups.setdefault(group, {})[key] = file.get_tensor(name).clone()
         except safetensors.SafetensorError:
             metadata = {}
         if metadata.get("key") != self.key:

@@ -44,7 +44,7 @@ class EventTable(EventLines):
         return self._row("onset", "offset", "label", "score", "file")
 
     def line(self, recording: ag.Recording, event: ag.Event, ended: bool) -> str:
-        where = "  ".join(filter(None, [recording.name, event.fields(start=recording.start).get("time")]))
+        where = "  ".join(filter(None, [recording.name, recording.fields(event).get("time")]))
         return self._row(f"{event.onset:.2f}", f"{event.offset:.2f}" * ended, event.label, f"{event.score:.2f}", where)
 
     def _row(self, onset: str, offset: str, label: str, score: str, file: str) -> str:
@@ -53,14 +53,14 @@ class EventTable(EventLines):
 
 
 class JsonLines(EventLines):
-    """A JSON object for each event, with `file`, `label`, `onset`, `offset`, `score` and, if known, the UTC `time`."""
+    """A JSON object for each event, with `file`, `label`, `onset`, `offset`, `score` and, if known, the `time`."""
 
     Config = Announcing
     endings = (".jsonl",)
     appends = True
 
     def line(self, recording: ag.Recording, event: ag.Event, ended: bool) -> str:
-        return json.dumps({"file": recording.name, **event.fields(ended, recording.start)}, ensure_ascii=False)
+        return json.dumps({"file": recording.name, **recording.fields(event, ended)}, ensure_ascii=False)
 
 
 class Csv(EventLines):
@@ -73,7 +73,7 @@ class Csv(EventLines):
         return "file,label,onset,offset,score,time"
 
     def line(self, recording: ag.Recording, event: ag.Event, ended: bool) -> str:
-        return ag.csv_line([recording.name, *event.fields(ended, recording.start).values(), None][:6])
+        return ag.csv_line([recording.name, *recording.fields(event, ended).values(), None][:6])
 
 
 class FrameTable(ag.Sink):

@@ -1,5 +1,6 @@
 import logging
 import queue
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -8,7 +9,7 @@ import attrs
 import numpy as np
 
 import audiograph as ag
-from audiograph_sources.clock import Clock, Listening
+from audiograph_sources.listening import Listening
 
 _BUFFER_SECONDS = 10
 _BLOCKS_A_SECOND = 50
@@ -24,8 +25,21 @@ def _portaudio() -> Any:
     return sounddevice
 
 
+def _host() -> dict[str, Any]:
+    return _portaudio().query_hostapis(_portaudio().default.hostapi)
+
+
+def _device(wanted: str) -> dict[str, Any]:
+    try:
+        return _portaudio().query_devices(int(wanted) if wanted.isdecimal() else wanted or None, "input")
+    except ValueError:  # a name that several host APIs offer means the default one's
+        return _portaudio().query_devices(f"{wanted} {_host()['name']}", "input")
+
+
 def _devices() -> str:
     inputs = [each for each in _portaudio().query_devices() if each["max_input_channels"]]
+    if sys.platform == "win32":  # each of its host APIs offers the same microphones
+        inputs = [each for each in inputs if each["index"] in _host()["devices"]]
     lines = (f"mic:{d['index']}  {d['name']}, {d['default_samplerate']:.0f} Hz" for d in inputs)
     return "\n".join(lines) or "There is no input device."
 
@@ -48,7 +62,7 @@ class Mic(ag.Source):
                 print(_devices())
                 continue
             try:
-                found = _portaudio().query_devices(int(device) if device.isdecimal() else device or None, "input")
+                found = _device(device)
             except (ValueError, _portaudio().PortAudioError) as error:
                 raise ag.InputError(f"{name}: there is no one such microphone.\n{_devices()}") from error
             yield Capture(name, found, self.config).recording
@@ -65,12 +79,13 @@ class Capture:
         self.recording = ag.Recording(self.name, self._read, live=True)
 
     def _read(self) -> Iterator[ag.Samples]:
-        rate = int(self.device["default_samplerate"])
-        return ag.to_mono(((chunk, rate) for chunk in self._blocks(rate)), self.config.sample_rate, None, self.name)
+        rate, config = int(self.device["default_samplerate"]), self.config
+        mono = ag.to_mono(((block, rate) for block in self._blocks(rate)), config.sample_rate, config.picked, self.name)
+        return self.recording.arrivals(config.sample_rate).passing(mono)
 
     def _blocks(self, rate: int) -> Iterator[ag.Samples]:
-        portaudio, clock, picked = _portaudio(), Clock(self.recording, rate), self.config.picked
-        channels = picked or min(2, self.device["max_input_channels"])
+        portaudio = _portaudio()
+        channels = self.config.picked or min(2, self.device["max_input_channels"])
         blocks: queue.Queue[tuple[ag.Samples, float]] = queue.Queue(_BUFFER_SECONDS * _BLOCKS_A_SECOND)
         lost, last = 0.0, time.monotonic()
 
@@ -81,7 +96,7 @@ class Capture:
                 lost += max(0, now - last - frames / rate)
             last = now
             try:
-                blocks.put_nowait((block[:, -1].copy() if picked else block.mean(1), lost))
+                blocks.put_nowait((block.copy(), lost))
                 lost = 0.0
             except queue.Full:
                 lost += frames / rate
@@ -93,7 +108,10 @@ class Capture:
                 last = time.monotonic()
                 while True:
                     block, gap = blocks.get(timeout=5)
-                    for samples in (*(clock.silence(gap) if gap else ()), *clock.passing(block)):
-                        yield samples[:, None]
+                    if gap:
+                        log.warning("%s: %.2f s of audio were lost, and are read as silence.", self.name, gap)
+                        for missing in range(round(gap * rate), 0, -rate):
+                            yield np.zeros((min(rate, missing), channels), np.float32)
+                    yield block
         except (portaudio.PortAudioError, queue.Empty) as error:
             raise ag.InputError(f"{self.name}: {str(error) or 'the device stopped giving audio'}.") from error

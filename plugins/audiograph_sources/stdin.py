@@ -5,7 +5,7 @@ from typing import Literal
 import attrs
 
 import audiograph as ag
-from audiograph_sources.clock import Clock, Listening
+from audiograph_sources.listening import Listening
 
 
 class Stdin(ag.Source):
@@ -26,8 +26,7 @@ class Stdin(ag.Source):
             raise ag.AudiographError("Standard input is a terminal. Pipe audio into it.")
         config = self.config
 
-        def read() -> Iterator[ag.Samples]:
-            clock = Clock(recording, config.sample_rate)
+        def heard() -> Iterator[ag.Samples]:
             # Unbuffered: a buffer's lock, held by a waiting thread, would abort the interpreter's exit.
             with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as pipe:
                 if config.rate is None:
@@ -35,8 +34,10 @@ class Stdin(ag.Source):
                 else:
                     pcm = ag.Pcm(config.encoding, config.channels)
                     chunks = ((pcm.decode(data), config.rate) for data in iter(lambda: pipe.read(2**16), b""))
-                for samples in ag.to_mono(chunks, config.sample_rate, config.picked, "-"):
-                    yield from clock.passing(samples)
+                yield from ag.to_mono(chunks, config.sample_rate, config.picked, "-")
+
+        def read() -> Iterator[ag.Samples]:
+            return recording.arrivals(config.sample_rate).passing(heard())
 
         recording = ag.Recording("-", read, live=True)
         yield recording

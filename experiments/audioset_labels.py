@@ -37,8 +37,8 @@ BROAD = """
 WHOLE = """
     Music; Speech; Shout; Laughter; Singing; Cough; Heart sounds
     Cat; Horse; Cattle; Pig; Goat; Sheep; Turkey; Duck; Goose; Bird; Rodents; Insect; Frog
-    Wind; Rain; Boat; Train; Aircraft engine; Telephone; Clicking; Vehicle horn; Siren; Bell; Doorbell; Whistle; Toothbrush
-    Typing; Camera; Drill; Gunshot; Fireworks; Splash; Pour; Thump; Sine wave
+    Wind; Rain; Boat; Train; Aircraft engine; Telephone; Clicking; Vehicle horn; Siren; Bell; Doorbell; Whistle
+    Toothbrush; Typing; Camera; Drill; Gunshot; Fireworks; Splash; Pour; Thump; Sine wave
 """
 # Children of those that are sounds of their own.
 DISTINCT = "Bell; Singing; Growling; Hiss"

@@ -7,6 +7,7 @@ import typer
 
 from audiograph.cli import options
 from audiograph.cli.console import print_table
+from audiograph.cli.labels import labels_line, print_labels
 from audiograph.cli.options import Device, PipelineName, Settings, settings
 from audiograph.errors import PipelineError, StaleWeightsError
 from audiograph.files import whole_file
@@ -28,6 +29,10 @@ def check(
     filters: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Plot the filters before and after training.")
     ] = None,
+    labels: Annotated[bool, typer.Option("--labels", help="Only list the labels, and which are reported.")] = False,
+    find: Annotated[
+        str | None, typer.Option(metavar="WORD", help="Only list the labels with this word, and their children.")
+    ] = None,
     set: Settings = None,
     device: Device = "cpu",
     plugin: options.Plugins = None,
@@ -43,6 +48,9 @@ def check(
     except StaleWeightsError:
         log.info("The inherited weights do not fit this variant, so it is checked with random ones.")
         graph = load(pipeline, settings(set), device=device, weights=False)
+    if labels or find is not None:
+        print_labels(graph, find or "")
+        return
     samples = _proof_audio(graph, input)
     usage = usage_on(graph, samples)
     found = accounts(graph, usage)
@@ -68,6 +76,8 @@ def check(
     print_table(header, rows, right=range(3, 8))
     print(f"\nparameters: {sum(a.parameters for a in found):,}{' (untrained)' if graph.untrained else ''}")
     print(f"multiply-adds: {sum(a.multiply_adds for a in found) / 1e6:.1f} M for each second of audio")
+    if line := labels_line(graph):
+        print(line)
     means = usage.means()
     if "mean_context" in means:
         print(

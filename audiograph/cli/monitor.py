@@ -13,6 +13,7 @@ from audiograph.graph.results import Outputs
 from audiograph.runtime.graph import Graph
 
 _LABELS, _RECORDINGS = 3, 16
+_LEAST_SCORE = 0.1  # less would not fill one place of a label's bar
 _REDRAW_SECONDS = 0.08
 
 
@@ -32,6 +33,9 @@ class Monitor(Sink):
         names = self._audio, *self._scores, *self._decoders
         sources = {name: graph.pipeline.parts[name].instance.output for name in names}
         super().__init__(None, sources, Target(sys.stderr.buffer, None, True, 0))
+        reported = {label for name in self._decoders for label in sources[name].labels}
+        labels = [label for name in self._scores for label in sources[name].labels]
+        self._shown = [index for index, label in enumerate(labels) if label in reported] or list(range(len(labels)))
         self._lines: dict[Recording, str] = {}
         self._peaks: dict[Recording, float] = {}
         self._drawn = 0.0
@@ -48,7 +52,8 @@ class Monitor(Sink):
         for name in self._scores:
             if not outputs[name].counts[0]:
                 return
-            best = sorted(zip(outputs[name].row(0)[-1].tolist(), self.sources[name].labels, strict=True), reverse=True)
+            scores, labels = outputs[name].row(0)[-1].tolist(), self.sources[name].labels
+            best = sorted(((scores[n], labels[n]) for n in self._shown if scores[n] > _LEAST_SCORE), reverse=True)
             line += "".join(f"  {_bar(score, 5)} {printable(label)[:14]:<14}" for score, label in best[:_LABELS])
         self._lines[recording] = line
         if time.monotonic() - self._drawn > _REDRAW_SECONDS:

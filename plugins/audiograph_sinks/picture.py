@@ -1,4 +1,5 @@
 import warnings
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ import audiograph as ag
 _COLUMNS = 2000
 _MOST_RECORDINGS = 8
 _MOST_LABELS = 12
+_LEAST_SCORE = 0.2  # of a label that sounds
 
 
 class Overview:
@@ -67,17 +69,44 @@ class Picture(ag.Sink):
             matplotlib.rc_context({"text.parse_math": False, "font.size": 9}),
             warnings.catch_warnings(action="ignore"),
         ):
-            figure = Figure((12, (0.6 + 1.6 * len(self.sources)) * len(self._drawn)), layout="constrained")
-            for part, (title, seconds, panels) in zip(
-                figure.subfigures(len(self._drawn), squeeze=False)[:, 0], self._drawn, strict=True
-            ):
+            heights = [[_height(panel) for panel in panels.values()] for _, _, panels in self._drawn]
+            totals = [0.6 + sum(own) for own in heights]
+            figure = Figure((12, sum(totals)), layout="constrained")
+            parts = figure.subfigures(len(totals), squeeze=False, height_ratios=totals)[:, 0]
+            for part, ratios, (title, seconds, panels) in zip(parts, heights, self._drawn, strict=True):
                 part.suptitle(ag.printable(title).encode(errors="replace").decode())
-                axes = part.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+                axes = part.subplots(len(panels), sharex=True, squeeze=False, height_ratios=ratios)[:, 0]
+                shown = self._shown_labels(panels)
                 for own, (name, panel) in zip(axes, panels.items(), strict=True):
-                    (_events if isinstance(panel, list) else _frames)(own, panel, self.sources[name])
+                    if isinstance(panel, list):
+                        _events(own, panel, shown)
+                    else:
+                        _frames(own, panel, self.sources[name], shown)
                     own.set_title(name, loc="left", fontsize=9)
                 axes[-1].set(xlim=(0, max(seconds, 1e-3)), xlabel="seconds")
             figure.savefig(self.file, format="png", dpi=110)
+
+    def _shown_labels(self, panels: dict[str, Any]) -> list[str]:
+        """The labels that sound: those with the longest events, and then those that came nearest to one."""
+        seconds: defaultdict[str, float] = defaultdict(float)
+        peaks: dict[str, float] = {}
+        for name, panel in panels.items():
+            if isinstance(panel, list):
+                for event in panel:
+                    seconds[event.label] += event.offset - event.onset
+            elif self.sources[name].labels and panel.frames:
+                peaks |= zip(self.sources[name].labels, panel.columns.max(0).tolist(), strict=True)
+        decoders = [self.sources[name] for name, panel in panels.items() if isinstance(panel, list)]
+        reported = {label for spec in decoders for label in spec.labels} or peaks.keys()
+        near = {label: peak for label, peak in peaks.items() if label in reported and peak >= _LEAST_SCORE}
+        ranked = [*sorted(seconds, key=lambda label: -seconds[label]), *sorted(near, key=lambda label: -near[label])]
+        return list(dict.fromkeys(ranked))
+
+
+def _height(panel: Overview | list[ag.Event]) -> float:
+    """In inches. Each label that has events gets a row that is high enough for its name."""
+    rows = len({event.label for event in panel}) if isinstance(panel, list) else 0
+    return max(1.6, min(0.18 * rows, 40))
 
 
 def _colour(label: int) -> Any:
@@ -87,23 +116,21 @@ def _colour(label: int) -> Any:
     return matplotlib.colormaps["tab20"](2 * (label % 10) + label // 10 % 2)
 
 
-def _frames(axes: Any, overview: Overview, spec: ag.Spec) -> None:
+def _frames(axes: Any, overview: Overview, spec: ag.Spec, shown: list[str]) -> None:
     values, times = overview.columns, spec.seconds(overview.width * np.arange(len(overview.columns) + 1))
     if not len(values):
         return
     if spec.is_audio:
         axes.fill_between(times[:-1], -values[:, 1], values[:, 0], color="#334", linewidth=0.4)
     elif spec.labels:
-        shown = sorted(np.argsort(-values.max(0))[:_MOST_LABELS].tolist())
-        lines = [axes.plot(times[:-1], values[:, n], color=_colour(n), linewidth=1.2)[0] for n in shown]
-        axes.legend(
-            lines,
-            [spec.labels[n] for n in shown],
-            loc="center left",
-            bbox_to_anchor=(1, 0.5),
-            fontsize=7,
-            frameon=False,
-        )
+        labels = [label for label in shown if label in spec.labels][:_MOST_LABELS]
+        lines = [
+            axes.plot(
+                times[:-1], values[:, spec.labels.index(label)], color=_colour(shown.index(label)), linewidth=1.2
+            )[0]
+            for label in labels
+        ]
+        axes.legend(lines, labels, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=7, frameon=False)
         axes.set_ylim(-0.02, 1.02)
     else:
         values = np.log(values + spec.floor) if spec.hertz and spec.floor and values.min() >= 0 else values
@@ -119,10 +146,10 @@ def _frames(axes: Any, overview: Overview, spec: ag.Spec) -> None:
             axes.set_yticks(ticks, [f"{spec.hertz[n]:.0f} Hz" for n in ticks])
 
 
-def _events(axes: Any, events: list[ag.Event], spec: ag.Spec) -> None:
-    labels = sorted({event.label for event in events}, key=spec.labels.index)
+def _events(axes: Any, events: list[ag.Event], shown: list[str]) -> None:
+    labels = sorted({event.label for event in events}, key=shown.index)
     for row, label in enumerate(labels):
         spans = [(event.onset, event.offset - event.onset) for event in events if event.label == label]
-        axes.broken_barh(spans, (row - 0.35, 0.7), color=_colour(spec.labels.index(label)))
+        axes.broken_barh(spans, (row - 0.35, 0.7), color=_colour(shown.index(label)))
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(max(len(labels), 1) - 0.4, -0.6)

@@ -2,6 +2,7 @@
 const SECONDS = 12;
 const MARGIN = 124;
 const LANES = 12;
+const LEAST_SCORE = 0.2; // of a label that sounds
 const STOPS = [[20, 24, 39], [66, 28, 110], [170, 52, 122], [247, 112, 92], [254, 196, 136], [252, 253, 200]];
 
 export const colour = (index, alpha = 1) => `hsl(${(20 + index * 137.5) % 360} 85% 68% / ${alpha})`;
@@ -27,12 +28,16 @@ function fitted(canvas) {
 export class View {
   scores = [];
   events = [];
+  shown = [];
   now = 0;
   low = Infinity;
   high = -Infinity;
 
   constructor(model, featureCanvas, scoreCanvas) {
     Object.assign(this, { model, featureCanvas, scoreCanvas });
+    const reported = new Set(model.reported ?? model.labels);
+    this.reported = [...model.labels.keys()].filter((index) => reported.has(model.labels[index]));
+    this.chooseLanes();
     const { rate = 1, count = 1 } = model.features ?? {};
     this.picture = new OffscreenCanvas(Math.ceil(SECONDS * rate), count).getContext("2d");
   }
@@ -57,6 +62,7 @@ export class View {
     values.forEach((frame, index) => this.scores.push({ time: time + index / rate, frame }));
     this.scores = this.scores.slice(-Math.ceil(SECONDS * rate));
     this.events = this.events.filter(({ offset }) => offset === null || offset > this.now - SECONDS);
+    this.chooseLanes();
   }
 
   draw() {
@@ -73,19 +79,26 @@ export class View {
     }
   }
 
-  // With many labels, those that scored highest lately.
-  shownLabels() {
-    const all = this.model.labels.map((_, index) => index);
-    if (all.length <= LANES) return all;
-    const peaks = all.map((index) => Math.max(0, ...this.scores.map(({ frame }) => frame[index])));
-    return all.sort((a, b) => peaks[b] - peaks[a]).slice(0, LANES).sort((a, b) => a - b);
+  // Of many labels, only those that sounded lately. A label keeps its place while it is shown.
+  chooseLanes() {
+    if (this.reported.length <= LANES) {
+      this.shown = this.reported;
+    } else {
+      const raised = new Set(this.events.map(({ label }) => label));
+      const peak = (index) => this.scores.reduce((highest, { frame }) => Math.max(highest, frame[index]), 0);
+      const ranks = new Map(this.reported.map((index) => [index, peak(index) + (raised.has(this.model.labels[index]) ? 1 : 0)]));
+      const sounding = this.reported.filter((index) => ranks.get(index) >= LEAST_SCORE);
+      const best = sounding.sort((a, b) => ranks.get(b) - ranks.get(a)).slice(0, LANES);
+      this.shown = [...new Set([...this.shown.filter((index) => best.includes(index)), ...best])];
+    }
+    const names = this.shown.map((index) => this.model.labels[index]).join(", ");
+    this.scoreCanvas.setAttribute("aria-label", `Scores of the last seconds: ${names || "none"}`);
   }
 
   drawScores({ pen, width, height }) {
     const x = (time) => MARGIN + Math.max(0, width * (1 + (time - this.now) / SECONDS));
-    const shown = this.shownLabels();
-    const lane = (height - 8) / shown.length;
-    shown.forEach((index, row) => {
+    const lane = (height - 8) / Math.max(this.shown.length, Math.min(this.reported.length, LANES / 2));
+    this.shown.forEach((index, row) => {
       const label = this.model.labels[index];
       const floor = (row + 1) * lane + 4;
       const own = this.events.filter((event) => event.label === label);

@@ -1,0 +1,50 @@
+"""A model's labels, for `check`."""
+
+from typing import TYPE_CHECKING, Any
+
+from audiograph.cli.console import print_table
+from audiograph.errors import AudiographError, suggest
+
+if TYPE_CHECKING:
+    from audiograph.runtime.graph import Graph
+
+
+def labels_line(graph: "Graph") -> str:
+    """How many labels there are, or nothing if there are none."""
+    labels, reported, _ = _labels(graph)
+    part = f", of which {len(reported)} are reported" if 0 < len(reported) < len(labels) else ""
+    return f"labels: {len(labels)}{part}; --labels lists them" if labels else ""
+
+
+def print_labels(graph: "Graph", word: str) -> None:
+    """Those that have `word` in their name, and all that belong to them."""
+    import networkx as nx
+
+    labels, reported, settings = _labels(graph)
+    if not labels:
+        raise AudiographError("This pipeline gives no scores, so it has no labels.")
+    found = {label for label in labels if word.casefold() in label.casefold()}
+    if not found:
+        raise AudiographError(f"No label has `{word}` in its name. {suggest(word, labels)}")
+    parents = settings.get("parents", {})
+    tree: nx.DiGraph[str] = nx.DiGraph([(parent, label) for label, own in parents.items() for parent in own])
+    found = found.union(*(nx.descendants(tree, label) for label in found if label in tree))
+    pairs = zip(labels, settings.get("on", ()), strict=False)  # a plugin's decoder may have no thresholds
+    thresholds = {label: f"{on:g}" for label, on in pairs if label in reported}
+    rows = [
+        (label, "yes" if label in reported else "no", thresholds.get(label, ""), ", ".join(parents.get(label, ())))
+        for label in labels
+        if label in found
+    ]
+    print_table(("label", "reported", "on", "parents"), rows)
+
+
+def _labels(graph: "Graph") -> tuple[tuple[str, ...], set[str], dict[str, Any]]:
+    """All labels, those that the first decoder reports, and its settings."""
+    from audiograph.graph.ends import Decoder
+
+    if decoders := graph.pipeline.named(Decoder):
+        decoder = graph.pipeline.parts[decoders[0]].instance
+        return decoder.input.labels, set(decoder.output.labels), decoder.settings()
+    named = [node.output.labels for node in graph.nodes.values() if node.output.labels]
+    return (named[-1] if named else ()), set(), {}

@@ -42,9 +42,11 @@ def print_labels(graph: "Graph", word: str) -> None:
 def _labels(graph: "Graph") -> tuple[tuple[str, ...], set[str], dict[str, Any]]:
     """All labels, those that the first decoder reports, and its settings."""
     from audiograph.graph.ends import Decoder
+    from audiograph.graph.node import Node
 
     if decoders := graph.pipeline.named(Decoder):
         decoder = graph.pipeline.parts[decoders[0]].instance
         return decoder.input.labels, set(decoder.output.labels), decoder.settings()
-    named = [node.output.labels for node in graph.nodes.values() if node.output.labels]
+    specs = [graph.nodes[name].output for name in graph.pipeline.named(Node)]
+    named = [spec.labels for spec in specs if spec.labels]
     return (named[-1] if named else ()), set(), {}

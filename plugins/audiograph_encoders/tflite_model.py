@@ -24,7 +24,7 @@ class TfliteModel(FileModel):
 
     @attrs.frozen
     class Config(FileOptions):
-        activation: Literal["auto", "sigmoid", "softmax", "none"] = ag.option(
+        activation: Literal["auto", "sigmoid", "softmax", "none"] = ag.option(  # type: ignore[assignment]
             "auto", "Turns logits into scores. `auto` is `sigmoid`, unless the model ends in a sigmoid or softmax."
         )
 

@@ -78,9 +78,10 @@ class EventDecoder(ag.Decoder):
     def _by_label(self, option: str, given: T | dict[str, T] | None, default: dict[str, T]) -> dict[str, T]:
         if given is None:
             return default
-        values = given if isinstance(given, dict) else {_OTHERS: given}
-        self._known(option, values.keys() - {_OTHERS})
-        return {label: values.get(label, values.get(_OTHERS, own)) for label, own in default.items()}
+        if not isinstance(given, dict):
+            return dict.fromkeys(default, given)
+        named = {label: given[label] for label in self._known(option, given.keys() - {_OTHERS})}
+        return self._by_label(option, given.get(_OTHERS), default) | named
 
     def settings(self) -> dict[str, Any]:
         frames = {name: getattr(self, name) for name in ("smoothing", "min_duration", "min_gap", "lead")}
@@ -108,7 +109,8 @@ class Tracker:
         self.decoder = decoder
         self.recent = np.zeros((decoder.smoothing - 1, len(decoder.on)))
         self.past = np.zeros((0, len(decoder.on)), np.float32)  # smoothed scores, from `lead` before the last piece
-        self.done, self.on = 0, np.array([decoder.on])
+        self.near = np.array([decoder.on], np.float32) - 1e-6  # picks the labels to follow, whatever the rounding
+        self.done = 0
         self.open: dict[int, Run] = {}
 
     def push(self, scores: ag.Samples, end: float | None = None) -> tuple[list[ag.Event], list[ag.Event]]:
@@ -119,9 +121,9 @@ class Tracker:
             smooth = self._smoothed(piece) if len(self.recent) else piece
             if self.decoder.lead:
                 self.past = np.concatenate([self.past[-self.decoder.lead :], smooth])
-            high = (smooth >= self.on).ravel().nonzero()[0].tolist()  # the quickest way, for a single frame
+            high = (smooth >= self.near).ravel().nonzero()[0].tolist()  # the quickest way, for a single frame
             if high or self.open:
-                for label in {index % self.on.size for index in high}.union(self.open):
+                for label in {index % self.near.size for index in high}.union(self.open):
                     self._follow(label, smooth[:, label].tolist(), end, begun, ended)
             self.done += len(piece)
         if end is not None:

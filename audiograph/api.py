@@ -1,16 +1,9 @@
 """The public API: all that users and plugins may rely on, reached as `audiograph.NAME`."""
 
-from audiograph.consent import allow_downloads, downloads_allowed
-from audiograph.data.audio import count_channels, decode_pipe, read_audio, stream_audio
-from audiograph.data.batch import UNSURE, Augmentation, Batch, Loss, Objective
-from audiograph.data.containers import container_chunks
-from audiograph.data.dataset import Clip, DatasetReader, Mark
-from audiograph.data.folders import find_audio, is_litter
-from audiograph.data.mono import to_mono
-from audiograph.data.pcm import Pcm
-from audiograph.data.store import FeatureStore
-from audiograph.data.table import Row, Table, as_cell, csv_line, read_rows, read_table, read_text
-from audiograph.errors import (
+from audiograph.core.consent import allow_downloads, downloads_allowed
+from audiograph.core.duration import Duration
+from audiograph.core.ends import Decoder, Decoding, Recording, Samples, Sink, Source, Target, short_path
+from audiograph.core.errors import (
     AudiographError,
     BadSamplesWarning,
     InputError,
@@ -20,28 +13,35 @@ from audiograph.errors import (
     printable,
     suggest,
 )
+from audiograph.core.options import option
+from audiograph.core.registry import Registry, hookimpl, register
+from audiograph.core.results import Event, Events, Frames, LearnedFilters, Outputs
+from audiograph.core.spec import Spec
+from audiograph.data.audio import count_channels, decode_pipe, read_audio, stream_audio
+from audiograph.data.batch import UNSURE, Augmentation, Batch, Loss, Objective
+from audiograph.data.containers import container_chunks
+from audiograph.data.dataset import Clip, DatasetReader, Mark
+from audiograph.data.folders import find_audio, is_litter
+from audiograph.data.mono import to_mono
+from audiograph.data.pcm import Pcm
+from audiograph.data.reading import read_dataset
+from audiograph.data.scenes import SceneOptions, mix_scenes
+from audiograph.data.store import FeatureStore
+from audiograph.data.table import Row, Table, as_cell, csv_line, read_rows, read_table, read_text
+from audiograph.evaluation.compare import compare
+from audiograph.evaluation.comparison import Comparison
+from audiograph.evaluation.evaluate import Evaluation, evaluate
 from audiograph.graph.bases import Pointwise, Recurrent, Windowed
 from audiograph.graph.block import Block
-from audiograph.graph.duration import Duration
-from audiograph.graph.ends import Decoder, Decoding, Recording, Samples, Sink, Source, Target, short_path
 from audiograph.graph.gate import Gate
 from audiograph.graph.node import Inputs, Node, State, Timing
 from audiograph.graph.norm import MaskedBatchNorm
-from audiograph.graph.options import option
-from audiograph.graph.results import Event, Events, Frames, LearnedFilters, Outputs
 from audiograph.graph.span import Count, Span
-from audiograph.graph.spec import Spec
-from audiograph.registry import Registry, hookimpl, register
+from audiograph.jobs.extract import extract
+from audiograph.jobs.run import LiveControl, run
+from audiograph.onnx.export import export
 from audiograph.runtime.graph import Graph, load
-from audiograph.runtime.run import LiveControl, run
-from audiograph.runtime.standalone import export
-from audiograph.runtime.streams import Stream, Streams
-from audiograph.training.compare import compare
-from audiograph.training.comparison import Comparison
-from audiograph.training.datasets import read_dataset
-from audiograph.training.evaluate import Evaluation, evaluate
-from audiograph.training.extract import extract
-from audiograph.training.scenes import SceneOptions, mix_scenes
+from audiograph.streaming.streams import Stream, Streams
 from audiograph.training.train import train
 
 __all__ = [

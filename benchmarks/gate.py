@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 import audiograph as ag
+from audiograph.evaluation.event_metrics import event_counts, f1, segment_counts
 from audiograph.runtime.accounting import usage_on
-from audiograph.training.event_metrics import event_counts, f1, segment_counts
 from timing import one_thread, race, show
 
 HEADER = ("pipeline", "frames kept", "event F1", "segment F1", "encoder, offline", "whole push, live")

@@ -5,7 +5,7 @@ import inspect
 import torch
 
 import audiograph as ag
-from audiograph.registry import installed
+from audiograph.core.registry import installed
 from audiograph.runtime.profiling import profiling
 from timing import RATE, noise, one_thread, show
 

@@ -1,7 +1,7 @@
 import pytest
 
 import audiograph as ag
-from audiograph.registry import installed
+from audiograph.core.registry import installed
 from audiograph.testing import check_node, check_pipeline
 
 SMALL = {"width": 16, "blocks": 1, "context": "120ms"}

@@ -11,9 +11,9 @@ import audiograph as ag
 import helpers
 from audiograph.data.noise import with_noise
 from audiograph.data.takes import audio_take
-from audiograph.training import event_metrics
-from audiograph.training.clip_metrics import clip_metrics
-from audiograph.training.comparison import Comparison, Run
+from audiograph.evaluation import event_metrics
+from audiograph.evaluation.clip_metrics import clip_metrics
+from audiograph.evaluation.comparison import Comparison, Run
 from audiograph.training.scoring import clip_scores
 
 pytestmark = pytest.mark.filterwarnings("ignore")

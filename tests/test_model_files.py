@@ -14,7 +14,7 @@ import torch
 
 import audiograph as ag
 import helpers
-from audiograph.registry import Registry
+from audiograph.core.registry import Registry
 from audiograph.testing import check_node, check_pipeline, check_stream
 
 ROOT = Path(__file__).parents[1]

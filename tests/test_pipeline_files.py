@@ -18,8 +18,8 @@ from ruamel.yaml import YAML
 
 import audiograph as ag
 import helpers
+from audiograph.core.registry import installed
 from audiograph.pipeline.document import parse
-from audiograph.registry import installed
 
 START = "nodes:\n  audio: {type: file}\n"
 

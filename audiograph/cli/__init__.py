@@ -13,7 +13,7 @@ import typer
 
 from audiograph.cli import data, deploy, inspect, learn, plugins, run
 from audiograph.cli.console import Messages
-from audiograph.errors import AudiographError, AudioWarning, InputError
+from audiograph.core.errors import AudiographError, AudioWarning, InputError
 
 app = typer.Typer(
     help="One YAML audio graph that trains with gradients and runs live with the same results.",

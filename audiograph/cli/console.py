@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from audiograph.errors import printable
+from audiograph.core.errors import printable
 
 if TYPE_CHECKING:
-    from audiograph.training.progress import Progress
+    from audiograph.core.progress import Progress
 
 
 class Messages(logging.Handler):

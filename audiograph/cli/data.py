@@ -22,7 +22,7 @@ def extract(
     download: options.Download = False,
 ) -> None:
     """Write a node's frames and their labels as training data. The same command resumes, or updates."""
-    from audiograph.training.extract import extract, extraction_graph
+    from audiograph.jobs.extract import extract, extraction_graph
 
     graph = extraction_graph(pipeline, options.settings(set), device)
     with progress_bars() as progress:
@@ -41,8 +41,8 @@ def scenes(
     plugin: options.Plugins = None,
 ) -> None:
     """Mix labelled clips into scenes with known onsets: a dataset for training or scoring a detector."""
+    from audiograph.data.scenes import SceneOptions, mix_scenes, write_scenes
     from audiograph.pipeline.convert import structure
-    from audiograph.training.scenes import SceneOptions, mix_scenes, write_scenes
 
     chosen = structure(SceneOptions, options.settings(set))
     write_scenes(mix_scenes(dataset, chosen, fold, rest), chosen.sample_rate, out)

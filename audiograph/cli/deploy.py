@@ -5,7 +5,7 @@ import typer
 
 from audiograph.cli import options
 from audiograph.cli.options import Device, ModelName, Settings
-from audiograph.errors import needing
+from audiograph.core.errors import needing
 
 
 def serve(
@@ -45,8 +45,8 @@ def export(
     plugin: options.Plugins = None,
 ) -> None:
     """Write the whole streaming step, from audio to scores, as one ONNX file."""
+    from audiograph.onnx.export import export
     from audiograph.runtime.graph import load
-    from audiograph.runtime.standalone import export
 
     export(load(model, options.settings(set)), out)
     print(out)

@@ -9,11 +9,11 @@ from audiograph.cli import options
 from audiograph.cli.console import print_table
 from audiograph.cli.labels import labels_line, print_labels
 from audiograph.cli.options import Device, PipelineName, Settings, settings
-from audiograph.errors import PipelineError, StaleWeightsError
-from audiograph.files import whole_file
+from audiograph.core.errors import PipelineError, StaleWeightsError
+from audiograph.core.files import whole_file
 
 if TYPE_CHECKING:
-    from audiograph.graph.ends import Samples
+    from audiograph.core.ends import Samples
     from audiograph.runtime.accounting import Account
     from audiograph.runtime.graph import Graph
 
@@ -39,7 +39,7 @@ def check(
     download: options.Download = False,
 ) -> None:
     """Show each node's shape, rate, look-ahead and cost, and prove that streamed equals offline."""
-    from audiograph.graph.duration import show_seconds
+    from audiograph.core.duration import show_seconds
     from audiograph.runtime.accounting import accounts, usage_on
     from audiograph.runtime.graph import load
 
@@ -89,7 +89,7 @@ def check(
 
 
 def _proof_audio(graph: "Graph", input: str | None) -> "Samples":
-    from audiograph.runtime.feed import pieces, recordings
+    from audiograph.jobs.feed import pieces, recordings
     from audiograph.testing import probe_audio
 
     if input is None:
@@ -102,8 +102,8 @@ def _proof_audio(graph: "Graph", input: str | None) -> "Samples":
 
 
 def _check_live(graph: "Graph", samples: "Samples") -> None:
+    from audiograph.core.duration import show_seconds
     from audiograph.data.mono import resampler_wait
-    from audiograph.graph.duration import show_seconds
     from audiograph.runtime.accounting import latency, step_times
     from audiograph.testing import CheckFailed, check_stream
 
@@ -146,7 +146,7 @@ def _draw(found: "list[Account]") -> None:
 
 
 def _plot_filters(graph: "Graph", title: str, path: Path) -> None:
-    from audiograph.training import figures
+    from audiograph.evaluation import figures
 
     bank = figures.learned_filters(graph)
     if bank is None or path.suffix.lower() != ".png":

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from audiograph.cli.console import print_table
-from audiograph.errors import AudiographError, suggest
+from audiograph.core.errors import AudiographError, suggest
 
 if TYPE_CHECKING:
     from audiograph.runtime.graph import Graph
@@ -41,7 +41,7 @@ def print_labels(graph: "Graph", word: str) -> None:
 
 def _labels(graph: "Graph") -> tuple[tuple[str, ...], set[str], dict[str, Any]]:
     """All labels, those that the first decoder reports, and its settings."""
-    from audiograph.graph.ends import Decoder
+    from audiograph.core.ends import Decoder
     from audiograph.graph.node import Node
 
     if decoders := graph.pipeline.named(Decoder):

@@ -7,7 +7,7 @@ import typer
 from audiograph.cli import options
 from audiograph.cli.console import print_table, progress_bars
 from audiograph.cli.options import Dataset, Device, FoldName, LabelColumn, Labels, PipelineName, Ray, Settings
-from audiograph.errors import AudiographError
+from audiograph.core.errors import AudiographError
 
 Snrs = Annotated[str | None, typer.Option("--snr", metavar="DB,DB", help="Also score in noise at these ratios.")]
 
@@ -63,8 +63,8 @@ def evaluate(
     download: options.Download = False,
 ) -> None:
     """Score a model on recordings that it was not trained on."""
+    from audiograph.evaluation.evaluate import evaluate
     from audiograph.runtime.graph import load
-    from audiograph.training.evaluate import evaluate
 
     graph = load(model, options.settings(set), device=device)
     with progress_bars() as progress:
@@ -124,7 +124,7 @@ def compare(
     download: options.Download = False,
 ) -> None:
     """Train and score variants on the same folds and seeds. The same command resumes."""
-    from audiograph.training.compare import compare
+    from audiograph.evaluation.compare import compare
 
     if len(names) < 2:
         raise AudiographError("Name one pipeline or more, and then the dataset.")

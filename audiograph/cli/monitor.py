@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from audiograph.errors import printable
-from audiograph.graph.ends import Decoder, Recording, Sink, Target
+from audiograph.core.ends import Decoder, Recording, Sink, Target
+from audiograph.core.errors import printable
+from audiograph.core.results import Outputs
 from audiograph.graph.node import Node
-from audiograph.graph.results import Outputs
 from audiograph.runtime.graph import Graph
 
 _LABELS, _RECORDINGS = 3, 16

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from audiograph.errors import AudiographError
+from audiograph.core.errors import AudiographError
 
 if TYPE_CHECKING:
     from audiograph.data.splits import Fold
@@ -17,14 +17,14 @@ N = TypeVar("N", int, float)
 
 def _register(files: list[Path] | None) -> None:
     for file in files or []:
-        from audiograph.registry import register
+        from audiograph.core.registry import register
 
         register(file)
 
 
 def _allow_downloads(allowed: bool) -> None:
     if allowed:
-        from audiograph.consent import allow_downloads
+        from audiograph.core.consent import allow_downloads
 
         allow_downloads()
 

@@ -10,8 +10,8 @@ import typer
 
 from audiograph.cli import options
 from audiograph.cli.console import print_table
-from audiograph.errors import AudiographError
-from audiograph.files import whole_folder
+from audiograph.core.errors import AudiographError
+from audiograph.core.files import whole_folder
 
 Kind = Literal["frontend", "encoder", "selector", "source", "sink"]
 _WIRING = {
@@ -29,8 +29,8 @@ def nodes(
     plugin: options.Plugins = None,
 ) -> None:
     """List the installed node types and pipelines, or one type's options."""
+    from audiograph.core.registry import installed
     from audiograph.pipeline.describe import KINDS, described_options, reference, role, summary
-    from audiograph.registry import installed
 
     registry = installed()
     if markdown:
@@ -54,8 +54,8 @@ def nodes(
 
 def schema(plugin: options.Plugins = None) -> None:
     """Print a JSON Schema of pipeline files, for completion in editors."""
+    from audiograph.core.registry import installed
     from audiograph.pipeline.schema import pipeline_schema
-    from audiograph.registry import installed
 
     print(json.dumps(pipeline_schema(installed()), indent=1))
 
@@ -65,7 +65,7 @@ def new_plugin(
     kind: Annotated[Kind, typer.Option(help="The kind of node to start from.")] = "frontend",
 ) -> None:
     """Write an installable plugin package with a node, a pipeline and a passing test."""
-    from audiograph.registry import installed
+    from audiograph.core.registry import installed
 
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", name.name):
         raise AudiographError(f"`{name.name}`: a name starts with a letter, and has only letters, digits, - and _.")

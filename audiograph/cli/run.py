@@ -36,8 +36,8 @@ def run(
     """Run a pipeline on audio. Ctrl-C ends live input, and writes the events that are still open."""
     from audiograph.cli.monitor import monitored
     from audiograph.cli.profile import profiled
+    from audiograph.jobs.run import LiveControl, run
     from audiograph.runtime.graph import load
-    from audiograph.runtime.run import LiveControl, run
 
     graph, stop = load(pipeline, options.settings(set), device=device), threading.Event()
     raw = {"rate": rate, "channels": channels, "encoding": encoding}

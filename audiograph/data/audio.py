@@ -10,11 +10,11 @@ from typing import Any, BinaryIO
 import numpy as np
 import soundfile
 
+from audiograph.core.ends import Samples
+from audiograph.core.errors import InputError
 from audiograph.data.containers import Chunks, container_chunks
 from audiograph.data.mono import to_mono
 from audiograph.data.wav import Pipe, understates
-from audiograph.errors import InputError
-from audiograph.graph.ends import Samples
 
 AUDIO_ENDINGS = frozenset(
     ".3gp .aac .aif .aifc .aiff .amr .au .avi .bwf .caf .flac .m4a .m4b .m4v .mka .mkv .mov .mp2 .mp3 .mp4 "

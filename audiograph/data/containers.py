@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from audiograph.errors import InputError
-from audiograph.graph.ends import Samples
+from audiograph.core.ends import Samples
+from audiograph.core.errors import InputError
 
 Chunks = Iterator[tuple[Samples, int]]  # `[samples, channels]`, and their rate
 _CHUNK = 2**15

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from audiograph.core.ends import Samples
+from audiograph.core.errors import InputError
+from audiograph.core.files import cache_folder
 from audiograph.data.audio import stream_audio
 from audiograph.data.dataset import Clip
-from audiograph.errors import InputError
-from audiograph.files import cache_folder
-from audiograph.graph.ends import Samples
 
 log = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import soxr
 
-from audiograph.errors import InputError
-from audiograph.graph.ends import Samples
-from audiograph.graph.samples import silence_bad
+from audiograph.core.ends import Samples
+from audiograph.core.errors import InputError
+from audiograph.core.samples import silence_bad
 
 LOWEST_RATE, HIGHEST_RATE = 1000, 768_000
 MOST_CHANNELS = 64

@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
+from audiograph.core.ends import Samples
 from audiograph.data.takes import Take
-from audiograph.graph.ends import Samples
 
 Colour = Literal["white", "pink", "brown"]
 _SLOPES = {"white": 0.0, "pink": 0.5, "brown": 1.0}

@@ -8,8 +8,8 @@ from typing import Literal
 
 import attrs
 
+from audiograph.core.errors import AudiographError
 from audiograph.data.dataset import Clip
-from audiograph.errors import AudiographError
 
 Fold = int | Literal["none"] | None
 log = logging.getLogger(__name__)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from audiograph.core.errors import AudiographError
+from audiograph.core.spec import Spec
 from audiograph.data.dataset import Clip, Mark
 from audiograph.data.decoded import fingerprint
 from audiograph.data.takes import Take
-from audiograph.errors import AudiographError
-from audiograph.graph.spec import Spec
 
 FORMAT = 1
 STORE_FILE = "store.json"

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import attrs
 
-from audiograph.errors import AudiographError
-from audiograph.files import write_text
+from audiograph.core.errors import AudiographError
+from audiograph.core.files import write_text
 
 MOST_BYTES = 2**30
 _SEPARATORS = "\t;,|"

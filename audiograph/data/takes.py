@@ -6,9 +6,9 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from audiograph.core.ends import Samples
 from audiograph.data.batch import UNSURE
 from audiograph.data.dataset import Clip
-from audiograph.graph.ends import Samples
 
 CELLS_A_SECOND = 50
 _HOLD_SECONDS = 0.2  # a sound counts as going on for this long after a loud moment

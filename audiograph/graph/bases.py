@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from audiograph.core.spec import Spec
 from audiograph.graph.limits import MOST_WINDOW_VALUES, require_within
 from audiograph.graph.node import Inputs, Node, State, Timing
 from audiograph.graph.span import Count
-from audiograph.graph.spec import Spec
 
 
 class Pointwise(Node):

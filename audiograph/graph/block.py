@@ -5,8 +5,8 @@ from typing import Any
 
 import attrs
 
+from audiograph.core.spec import Spec
 from audiograph.graph.node import Node
-from audiograph.graph.spec import Spec
 
 
 @attrs.frozen

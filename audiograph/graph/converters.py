@@ -6,11 +6,11 @@ from fractions import Fraction
 import torch
 from torch import Tensor
 
-from audiograph.errors import PipelineError
-from audiograph.graph.duration import show_seconds
+from audiograph.core.duration import show_seconds
+from audiograph.core.errors import PipelineError
+from audiograph.core.spec import Spec
 from audiograph.graph.limits import MOST_STATE_VALUES, require_within
 from audiograph.graph.node import Inputs, Node, State, Timing
-from audiograph.graph.spec import Spec
 
 
 class Delay(Node):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from audiograph.errors import PipelineError
+from audiograph.core.errors import PipelineError
 from audiograph.graph.bases import Pointwise
 from audiograph.graph.block import Wired
 from audiograph.graph.node import Inputs, Node, State, Timing

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from audiograph.errors import PipelineError
+from audiograph.core.errors import PipelineError
 
 MOST_PARAMETERS = 10**8
 MOST_FEATURES = 2**20  # in a frame

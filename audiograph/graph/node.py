@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import attrs
 from torch import Tensor, nn
 
+from audiograph.core.options import NoOptions
+from audiograph.core.spec import Spec
 from audiograph.graph.limits import MOST_FEATURES, MOST_VALUES_A_SECOND, MOST_WAIT_SECONDS, require_within
-from audiograph.graph.options import NoOptions
 from audiograph.graph.span import Count, Span
-from audiograph.graph.spec import Spec
 
 State = tuple[Tensor, ...]
 

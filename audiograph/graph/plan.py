@@ -11,13 +11,13 @@ import networkx as nx
 import torch
 from torch import Tensor
 
+from audiograph.core.spec import Spec
 from audiograph.graph.bases import Pointwise
 from audiograph.graph.block import Wired, flatten
 from audiograph.graph.converters import Delay, Hold, require_same_grid
 from audiograph.graph.limits import MOST_STATE_VALUES, MOST_WAIT_SECONDS, require_within
 from audiograph.graph.node import Inputs, Node, State
 from audiograph.graph.span import Count, Span
-from audiograph.graph.spec import Spec
 
 N = TypeVar("N", bound=Count)
 

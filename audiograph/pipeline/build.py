@@ -9,16 +9,16 @@ from typing import Any
 import attrs
 import networkx as nx
 
-from audiograph.errors import PipelineError, suggest
+from audiograph.core.ends import Decoder, Sink, Source
+from audiograph.core.errors import PipelineError, suggest
+from audiograph.core.registry import Registry
 from audiograph.graph.converters import require_same_grid
-from audiograph.graph.ends import Decoder, Sink, Source
 from audiograph.graph.limits import ParameterBudget
 from audiograph.graph.node import Node
 from audiograph.pipeline.convert import structure, unstructure
 from audiograph.pipeline.document import Places
 from audiograph.pipeline.draft import Draft, Entry
 from audiograph.pipeline.recipe import Recipe, read_recipe
-from audiograph.registry import Registry
 
 
 @attrs.frozen

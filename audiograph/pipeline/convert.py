@@ -9,8 +9,8 @@ from typing import Any, Literal, TypeVar
 import attrs
 import cattrs
 
-from audiograph.errors import OptionError, suggest
-from audiograph.graph.duration import Duration
+from audiograph.core.duration import Duration
+from audiograph.core.errors import OptionError, suggest
 
 T = TypeVar("T")
 

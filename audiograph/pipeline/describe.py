@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 import attrs
 
-from audiograph.graph.duration import Duration
-from audiograph.graph.ends import Decoder, Sink, Source
+from audiograph.core.duration import Duration
+from audiograph.core.ends import Decoder, Sink, Source
+from audiograph.core.registry import Registry
 from audiograph.pipeline.recipe import Settings, StageSettings
-from audiograph.registry import Registry
 
 KINDS = ("node", "augmentation", "objective", "loss")
 _WORDS = {int: "integer", float: "number", bool: "true or false", str: "text", Duration: "duration"}

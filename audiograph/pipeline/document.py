@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, SequenceNode
 
-from audiograph.errors import PipelineError
+from audiograph.core.errors import PipelineError
 
 MOST_BYTES = 2**20
 MOST_VALUES = 100_000

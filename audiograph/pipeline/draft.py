@@ -9,11 +9,11 @@ from typing import Any
 
 import attrs
 
-from audiograph.errors import suggest
-from audiograph.graph.ends import Sink, Source
+from audiograph.core.ends import Sink, Source
+from audiograph.core.errors import suggest
+from audiograph.core.registry import Registry
 from audiograph.pipeline.convert import unstructure
 from audiograph.pipeline.document import Document, Key, Places
-from audiograph.registry import Registry
 
 MOST_NODES = 256
 _NAME = re.compile(r"\w[\w-]*")

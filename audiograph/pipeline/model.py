@@ -9,9 +9,9 @@ import safetensors.torch
 import torch
 from ruamel.yaml import YAML
 
-from audiograph.errors import PipelineError, StaleWeightsError
-from audiograph.files import whole_file
-from audiograph.graph.ends import Source
+from audiograph.core.ends import Source
+from audiograph.core.errors import PipelineError, StaleWeightsError
+from audiograph.core.files import whole_file
 from audiograph.graph.node import Node
 from audiograph.pipeline.build import Pipeline, build
 from audiograph.pipeline.resolve import FORMAT, PIPELINE_FILE, resolve

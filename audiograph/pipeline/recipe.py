@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import attrs
 
+from audiograph.core.duration import Duration
+from audiograph.core.errors import PipelineError, suggest
+from audiograph.core.options import option
 from audiograph.data.batch import Augmentation, Loss, Objective
-from audiograph.errors import PipelineError, suggest
-from audiograph.graph.duration import Duration
-from audiograph.graph.options import option
 from audiograph.pipeline.convert import structure, unstructure
 from audiograph.pipeline.document import Key
 from audiograph.pipeline.draft import Draft

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from audiograph.errors import PipelineError, suggest
+from audiograph.core.errors import PipelineError, suggest
+from audiograph.core.registry import Registry
 from audiograph.pipeline.document import Document, Places, read_document, settings_document
 from audiograph.pipeline.draft import Draft
-from audiograph.registry import Registry
 
 FORMAT = 1
 PIPELINE_FILE = "pipeline.yaml"

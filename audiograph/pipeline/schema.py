@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import attrs
 
-from audiograph.graph.duration import Duration
+from audiograph.core.duration import Duration
+from audiograph.core.registry import Registry
 from audiograph.pipeline.describe import summary
 from audiograph.pipeline.recipe import Settings, StageSettings
-from audiograph.registry import Registry
 
 Schema = dict[str, Any]
 _PLAIN: dict[Any, Schema] = {

@@ -11,15 +11,15 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
+from audiograph.core.duration import Duration, show_seconds
+from audiograph.core.ends import Samples
+from audiograph.core.results import Outputs
+from audiograph.core.spec import Spec
 from audiograph.graph.block import Wired
-from audiograph.graph.duration import Duration, show_seconds
-from audiograph.graph.ends import Samples
 from audiograph.graph.gate import Gate, Gated
 from audiograph.graph.node import Inputs, Node
 from audiograph.graph.plan import Plan
-from audiograph.graph.results import Outputs
 from audiograph.graph.span import Span
-from audiograph.graph.spec import Spec
 from audiograph.runtime.graph import Graph
 
 

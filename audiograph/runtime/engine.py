@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from audiograph.graph.ends import Samples
+from audiograph.core.ends import Samples
 from audiograph.graph.plan import Plan
 
 

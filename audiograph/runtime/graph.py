@@ -8,21 +8,21 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from audiograph.errors import AudiographError, PipelineError, suggest
+from audiograph.core.ends import Decoder
+from audiograph.core.errors import AudiographError, PipelineError, suggest
+from audiograph.core.registry import Registry, installed
+from audiograph.core.results import Events, Outputs
+from audiograph.core.spec import Spec
 from audiograph.graph.block import Wired, flatten
-from audiograph.graph.ends import Decoder
 from audiograph.graph.node import Node
 from audiograph.graph.plan import needed_stages
-from audiograph.graph.results import Events, Outputs
-from audiograph.graph.spec import Spec
 from audiograph.pipeline.build import Pipeline, build
 from audiograph.pipeline.model import load_weights
 from audiograph.pipeline.resolve import PipelineLike, resolve
-from audiograph.registry import Registry, installed
 from audiograph.runtime.captured import Captures
 from audiograph.runtime.offline import row_lengths, run_offline
 from audiograph.runtime.route import Route
-from audiograph.runtime.streams import Stream, Streams
+from audiograph.streaming.streams import Stream, Streams
 
 
 class Nodes(nn.Module):

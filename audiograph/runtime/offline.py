@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from audiograph.errors import AudiographError
+from audiograph.core.errors import AudiographError
+from audiograph.core.results import Frames
+from audiograph.core.samples import LOUDEST, silence_bad
 from audiograph.graph.plan import Plan
-from audiograph.graph.results import Frames
-from audiograph.graph.samples import LOUDEST, silence_bad
 from audiograph.graph.span import Count, Span
 from audiograph.runtime.captured import Captures
 

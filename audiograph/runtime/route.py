@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from audiograph.core.ends import Decoder
 from audiograph.graph.block import Wired
-from audiograph.graph.ends import Decoder
 from audiograph.graph.gate import behind_gates
 from audiograph.graph.plan import Plan, needed_stages
 from audiograph.pipeline.build import Pipeline

@@ -19,11 +19,11 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
+from audiograph.core.ends import Recording
+from audiograph.core.errors import AudiographError
 from audiograph.data.audio import stream_audio
-from audiograph.errors import AudiographError
-from audiograph.graph.ends import Recording
+from audiograph.jobs.drive import drive_files
 from audiograph.runtime.accounting import latency
-from audiograph.runtime.drive import drive_files
 from audiograph.runtime.graph import Graph
 from audiograph.serve.guard import Guard, is_loopback
 from audiograph.serve.hub import Hub

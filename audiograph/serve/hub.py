@@ -11,10 +11,10 @@ import attrs
 import numpy as np
 import prometheus_client as prometheus
 
-from audiograph.graph.clock import Clock
-from audiograph.graph.ends import Decoder, Samples
+from audiograph.core.clock import Clock
+from audiograph.core.ends import Decoder, Samples
+from audiograph.core.results import Event, Outputs
 from audiograph.graph.node import Node
-from audiograph.graph.results import Event, Outputs
 from audiograph.runtime.graph import Graph
 
 WAITING_SECONDS = 2  # of a client's audio; past it, the server stops reading from that client

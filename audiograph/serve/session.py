@@ -7,10 +7,10 @@ from typing import Any, Literal
 import attrs
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from audiograph.core.errors import AudiographError
+from audiograph.core.options import option
 from audiograph.data.mono import HIGHEST_RATE, LOWEST_RATE, MOST_CHANNELS, Mono
 from audiograph.data.pcm import Pcm
-from audiograph.errors import AudiographError
-from audiograph.graph.options import option
 from audiograph.pipeline.convert import structure
 from audiograph.serve.hub import Client, Hub
 

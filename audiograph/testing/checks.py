@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import torch
 
+from audiograph.core.ends import Samples
+from audiograph.core.results import Frames, Outputs
 from audiograph.graph.block import Wired
-from audiograph.graph.ends import Samples
 from audiograph.graph.node import Inputs
 from audiograph.graph.plan import Plan
-from audiograph.graph.results import Frames, Outputs
 from audiograph.graph.span import Span
+from audiograph.onnx.compiled import TOLERANCE, NotCompiled, compile_step, eager_reason
 from audiograph.pipeline.resolve import PipelineLike
-from audiograph.runtime.compiled import TOLERANCE, NotCompiled, compile_step, eager_reason
 from audiograph.runtime.graph import Graph, load
 from audiograph.testing.equality import CheckFailed, assert_same, check_stream, probe_audio
 

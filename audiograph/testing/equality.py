@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import torch
 
-from audiograph.graph.ends import Samples
-from audiograph.graph.results import Frames, Outputs
-from audiograph.runtime.compiled import TOLERANCE
+from audiograph.core.ends import Samples
+from audiograph.core.results import Frames, Outputs
+from audiograph.onnx.compiled import TOLERANCE
 from audiograph.runtime.graph import Graph
 
 

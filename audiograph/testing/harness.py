@@ -8,10 +8,10 @@ import attrs
 import torch
 from torch import Tensor
 
+from audiograph.core.ends import Source
+from audiograph.core.registry import Registry, hookimpl
+from audiograph.core.spec import Spec
 from audiograph.graph.bases import Windowed
-from audiograph.graph.ends import Source
-from audiograph.graph.spec import Spec
-from audiograph.registry import Registry, hookimpl
 from audiograph.runtime.graph import load
 from audiograph.testing.checks import check_pipeline
 

@@ -1,1 +1,1 @@
-"""Training and evaluating graphs."""
+"""From labelled recordings to weights."""

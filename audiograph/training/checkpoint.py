@@ -8,8 +8,8 @@ import attrs
 import safetensors.torch
 from torch import Tensor
 
-from audiograph.errors import AudiographError
-from audiograph.files import whole_file
+from audiograph.core.errors import AudiographError
+from audiograph.core.files import whole_file
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 

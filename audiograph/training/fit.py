@@ -10,8 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from audiograph.core.errors import AudiographError, suggest
+from audiograph.core.progress import Progress
 from audiograph.data.batch import Batch
-from audiograph.errors import AudiographError, suggest
 from audiograph.pipeline.recipe import Stage
 from audiograph.runtime.captured import Captures
 from audiograph.runtime.graph import Graph
@@ -19,7 +20,6 @@ from audiograph.training.checkpoint import Checkpoint
 from audiograph.training.crops import Crops
 from audiograph.training.optimiser import Optimiser
 from audiograph.training.precision import has_bfloat16
-from audiograph.training.progress import Progress
 
 _NORM_BATCHES = 30
 _CURVE_POINTS = 10

@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 
-from audiograph.errors import AudiographError
-from audiograph.graph.ends import Decoder
+from audiograph.core.ends import Decoder
+from audiograph.core.errors import AudiographError
+from audiograph.core.registry import Registry
 from audiograph.pipeline.build import build, is_classifier
 from audiograph.pipeline.recipe import read_recipe
 from audiograph.pipeline.resolve import PipelineLike, resolve
-from audiograph.registry import Registry
 from audiograph.runtime.graph import Graph, placed
 
 

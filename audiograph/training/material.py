@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from audiograph.core.errors import AudiographError
+from audiograph.core.progress import Progress
 from audiograph.data.dataset import Clip
 from audiograph.data.decoded import decode, fingerprint
 from audiograph.data.folders import find_audio
 from audiograph.data.store import FeatureStore, is_store
 from audiograph.data.takes import CELLS_A_SECOND, Take, audio_take
-from audiograph.errors import AudiographError
 from audiograph.graph.node import Node
 from audiograph.graph.plan import needed_stages
 from audiograph.pipeline.model import first_change
 from audiograph.runtime.graph import Graph, load
 from audiograph.training.crops import Crops
-from audiograph.training.progress import Progress
 
 
 class Material:

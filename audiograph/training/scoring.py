@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from audiograph.graph.ends import Samples
+from audiograph.core.ends import Samples
+from audiograph.core.progress import Progress, unwatched
 from audiograph.runtime.accounting import Usage
 from audiograph.runtime.graph import Graph
-from audiograph.training.progress import Progress, unwatched
 
 _BATCH_VALUES = 2**20
 

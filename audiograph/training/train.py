@@ -11,19 +11,19 @@ from typing import Any
 import attrs
 import torch
 
+from audiograph.core.errors import AudiographError
+from audiograph.core.progress import Progress, unwatched
+from audiograph.core.registry import Registry, installed
 from audiograph.data.dataset import Clip
+from audiograph.data.reading import keep_labels, labels_of, read_dataset
 from audiograph.data.splits import Fold, hold_out, split_validation
-from audiograph.errors import AudiographError
 from audiograph.pipeline.model import WEIGHTS_FILE, read_weights, save_model
 from audiograph.pipeline.resolve import PIPELINE_FILE, PipelineLike
-from audiograph.registry import Registry, installed
 from audiograph.runtime.graph import Graph, load
 from audiograph.training.checkpoint import CHECKPOINT_FILE, Checkpoint
-from audiograph.training.datasets import keep_labels, labels_of, read_dataset
 from audiograph.training.fit import Fit
 from audiograph.training.fresh import fresh_graph
 from audiograph.training.material import open_material
-from audiograph.training.progress import Progress, unwatched
 from audiograph.training.transfer import open_donor, transfer
 from audiograph.training.validation import Validation
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import torch
 
-from audiograph.errors import AudiographError
+from audiograph.core.errors import AudiographError
+from audiograph.core.registry import Registry
 from audiograph.pipeline.resolve import PipelineLike
-from audiograph.registry import Registry
 from audiograph.runtime.graph import Graph, load
 
 log = logging.getLogger(__name__)

@@ -7,9 +7,9 @@ from typing import Any
 import attrs
 import numpy as np
 
+from audiograph.core.ends import Decoder, Samples
 from audiograph.data.batch import UNSURE
 from audiograph.data.takes import Take
-from audiograph.graph.ends import Decoder, Samples
 from audiograph.pipeline.build import Pipeline
 from audiograph.runtime.graph import Graph
 from audiograph.training.scoring import clip_scores, frame_scores

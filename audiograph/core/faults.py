@@ -1,0 +1,46 @@
+"""How a reader tells of a fault that does not end its recording."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
+from typing import TypeVar
+
+from audiograph.core.errors import AudioWarning, BadSamplesWarning, CutShortWarning, DamageWarning
+
+T = TypeVar("T")
+_KINDS = {kind.__name__: kind for kind in (AudioWarning, BadSamplesWarning, CutShortWarning, DamageWarning)}
+_collector: ContextVar[list[AudioWarning] | None] = ContextVar("collector", default=None)
+
+
+def report(*faults: AudioWarning) -> None:
+    """Hand faults to the caller that is `collecting` them, or else issue them as Python warnings."""
+    if (collector := _collector.get()) is not None:
+        collector.extend(faults)
+        return
+    for fault in faults:
+        warnings.warn(fault, stacklevel=2)
+
+
+def collecting(items: Iterable[T], faults: list[AudioWarning]) -> Iterator[T]:
+    """The same items. What is reported while one is made goes into `faults`, and is the caller's to tell.
+
+    Other threads, and whatever this one does between two items, are not heard.
+    """
+    source = iter(items)
+    while True:
+        token = _collector.set(faults)
+        try:
+            item = next(source)
+        except StopIteration:
+            return
+        finally:
+            _collector.reset(token)
+        yield item
+
+
+def to_json(faults: Iterable[AudioWarning]) -> list[list[str]]:
+    return [[type(fault).__name__, str(fault)] for fault in faults]
+
+
+def from_json(saved: Iterable[list[str]]) -> tuple[AudioWarning, ...]:
+    return tuple(_KINDS.get(kind, AudioWarning)(message) for kind, message in saved)

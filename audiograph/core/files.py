@@ -1,0 +1,58 @@
+"""Where caches live, and writing that leaves a whole file or none."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import platformdirs
+
+from audiograph.core.errors import AudiographError
+
+
+def cache_folder(name: str) -> Path:
+    folder = Path(os.environ.get("AUDIOGRAPH_CACHE") or platformdirs.user_cache_dir("audiograph")) / name
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[BinaryIO]:
+    """Write beside `path`, and take its place only if the block ends without an error."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """In UTF-8. File names that are no valid UTF-8 keep their bytes."""
+    with whole_file(path) as file:
+        file.write(text.encode(errors="surrogateescape"))
+
+
+@contextmanager
+def whole_folder(path: Path) -> Iterator[Path]:
+    """Fill a folder beside `path`, which must be new or empty, and rename it if the block ends without an error."""
+    path = path.resolve()
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise AudiographError(f"{path} is there already. Name a new or empty folder.")
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        if path.exists():  # it may be the working folder, so it stays
+            for child in partial.iterdir():
+                child.rename(path / child.name)
+        else:
+            partial.rename(path)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

@@ -1,0 +1,27 @@
+"""Keeping broken samples out of a graph's state."""
+
+import numpy as np
+
+from audiograph.core.ends import Samples
+from audiograph.core.errors import BadSamplesWarning
+from audiograph.core.faults import report
+
+LOUDEST = 1e12  # far above any audio, and its square still fits float32
+
+
+def all_good(samples: Samples) -> bool:
+    return float(np.vdot(samples, samples)) <= LOUDEST**2  # the quickest pass that NaN fails
+
+
+def silence_bad(samples: Samples, sample_rate: int, start: int, name: str, warn: bool = True) -> Samples:
+    """Zero what is NaN or beyond `LOUDEST`, and warn with the time. `start` counts the earlier samples."""
+    if all_good(samples):
+        return samples
+    good = np.abs(samples) <= LOUDEST
+    if good.all():
+        return samples
+    if warn:
+        seconds = (start + int(good.argmin())) / sample_rate
+        message = f"{name}: NaN or infinite samples, first at {seconds:.3f} s, were read as silence."
+        report(BadSamplesWarning(message))
+    return np.where(good, samples, np.float32(0))

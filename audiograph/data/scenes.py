@@ -1,0 +1,98 @@
+"""Clips mixed into long scenes, in which every onset is known."""
+
+import io
+import itertools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import attrs
+import numpy as np
+import soundfile
+
+from audiograph.core.duration import Duration
+from audiograph.core.ends import Samples
+from audiograph.core.errors import AudiographError
+from audiograph.core.files import whole_folder
+from audiograph.core.options import option
+from audiograph.core.progress import unwatched
+from audiograph.core.registry import installed
+from audiograph.core.spec import Spec
+from audiograph.data.dataset import Mark
+from audiograph.data.decoded import decode
+from audiograph.data.noise import coloured_noise
+from audiograph.data.reading import read_dataset
+from audiograph.data.splits import Fold, hold_out
+from audiograph.data.table import write_csv
+from audiograph.data.takes import Take, audio_take
+
+_JOIN_SECONDS = 0.4  # sounds with less between them are one event
+
+
+@attrs.frozen
+class SceneOptions:
+    sample_rate: int = option(16000, "The rate to mix at.", low=1000, high=768_000)
+    count: int = option(10, "How many scenes.", low=1)
+    length: Duration = option(Duration("1min"), "Of each scene; at most an hour.")
+    busy: float = option(0.4, "The share of the time that holds a clip. Above 1, clips overlap.", low=1e-3, high=4)
+    snr: tuple[float, ...] = option((15.0, 35.0), "The lowest and highest level of a clip over the noise, in dB.")
+    seed: int = option(0, "The same seed gives the same scenes.", low=0)
+
+
+def mix_scenes(
+    dataset: str | os.PathLike[str], options: SceneOptions, fold: Fold = None, rest: bool = False
+) -> Iterator[tuple[Samples, list[Mark]]]:
+    """Scenes of the clips in `fold`, or in the `rest`. A clip's label holds where the clip is near its loudest."""
+    rate = options.sample_rate
+    samples = Spec.audio(rate).frames(options.length)
+    if samples > 3600 * rate or not options.snr:
+        raise AudiographError("A scene lasts at most an hour, and needs an `snr`.")
+    clips = read_dataset(Path(dataset), installed())
+    clips = clips if fold in (None, "none") else hold_out(clips, fold)[not rest]
+    decoded = decode([clip for clip in clips if clip.labels and clip.marks is None], rate, None, unwatched)
+    takes = [take for clip, audio in decoded if (take := audio_take(clip, audio, rate)).levels.max() > 0]
+    if not takes:
+        raise AudiographError(f"{dataset}: scenes are mixed from labelled clips without times, and there are none.")
+    random = np.random.default_rng(options.seed)
+    order = itertools.chain.from_iterable(random.permutation(len(takes)) for _ in itertools.count())
+    for _ in range(options.count):
+        floor = 10 ** (random.uniform(-60, -50) / 20)
+        scene, marks = floor * coloured_noise(samples, "pink" if random.random() < 0.5 else "brown", random), []
+        tracks = int(np.ceil(options.busy))
+        for _ in range(tracks):
+            end = 0
+            while True:
+                sound, own = _trimmed(takes[next(order)], rate)
+                start = end + int(random.uniform(0.5, 1.5) * len(sound) * (tracks / options.busy - 1))
+                if (end := start + len(sound)) > samples:
+                    break
+                scene[start:end] += sound * floor * 10 ** (random.uniform(min(options.snr), max(options.snr)) / 20)
+                marks += [attrs.evolve(m, onset=m.onset + start / rate, offset=m.offset + start / rate) for m in own]
+        yield scene.astype(np.float32), sorted(marks, key=lambda mark: mark.onset)
+
+
+def _trimmed(take: Take, rate: int) -> tuple[Samples, list[Mark]]:
+    """The clip from its first sound to its last, at unit RMS where it sounds, with its events."""
+    edges = np.flatnonzero(np.diff(take.sounding == 1, prepend=False, append=False)) / take.cells_a_second
+    apart = np.r_[True, (edges[2::2] - edges[1:-1:2] > _JOIN_SECONDS).repeat(2), True]
+    sound = take.values[round(edges[0] * rate) : round(edges[-1] * rate)]
+    fade = np.minimum(
+        1, np.minimum(np.arange(1, len(sound) + 1) / (0.002 * rate), np.arange(len(sound), 0, -1) / (0.05 * rate))
+    )
+    level = np.sqrt(np.mean(take.levels[take.sounding == 1] ** 2))
+    times = (edges[apart] - edges[0]).reshape(-1, 2).tolist()
+    return (sound * fade / level).astype(np.float32), [
+        Mark(label, *each) for each in times for label in take.clip.labels
+    ]
+
+
+def write_scenes(scenes: Iterator[tuple[Samples, list[Mark]]], sample_rate: int, out: Path) -> None:
+    """As a dataset: WAV files, and a `metadata.csv` of timed events."""
+    rows: list[list[object]] = []
+    with whole_folder(out) as folder:
+        for number, (audio, marks) in enumerate(scenes, 1):
+            name, wav = f"scene-{number:04}.wav", io.BytesIO()
+            soundfile.write(wav, audio, sample_rate, "FLOAT", format="WAV")
+            (folder / name).write_bytes(wav.getbuffer())
+            rows += [[name, m.label, round(m.onset, 4), round(m.offset, 4)] for m in marks] or [[name, "", "", ""]]
+        write_csv(folder / "metadata.csv", ["file_name", "label", "onset", "offset"], rows)

@@ -1,0 +1,129 @@
+"""Training and scoring several pipelines on the same folds and seeds."""
+
+import hashlib
+import itertools
+import json
+import logging
+import os
+import time
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from audiograph.core.files import write_text
+from audiograph.core.progress import Progress, unwatched
+from audiograph.core.registry import installed
+from audiograph.data.reading import keep_labels, labels_of, read_dataset
+from audiograph.data.splits import Fold, hold_out, with_folds
+from audiograph.data.store import is_store, stamp
+from audiograph.data.table import write_csv
+from audiograph.evaluation.comparison import Comparison, Run
+from audiograph.evaluation.evaluate import evaluate
+from audiograph.evaluation.variants import Variant, differences, variants_of
+from audiograph.jobs.workers import spread
+from audiograph.pipeline.resolve import PIPELINE_FILE
+from audiograph.runtime.graph import load
+from audiograph.training.train import train
+
+log = logging.getLogger(__name__)
+
+
+@attrs.frozen
+class Task:
+    """What all runs have in common."""
+
+    dataset: Path
+    labels: tuple[str, ...]
+    label_column: str | None
+    snrs: tuple[float, ...]
+    device: str
+
+
+def compare(
+    pipelines: Sequence[str],
+    dataset: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    set: Mapping[str, Any] | None = None,
+    *,
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    folds: Sequence[int] = (),
+    seeds: int = 1,
+    init: str | os.PathLike[str] | None = None,
+    snrs: Sequence[float] = (20, 10, 0),
+    labels: Sequence[str] = (),
+    label_column: str | None = None,
+    device: str = "cpu",
+    ray: str | None = None,
+    progress: Progress = unwatched,
+) -> Comparison:
+    """Write each run's model, `runs.csv` and `report.html` into `out`. Runs that are there already are kept.
+
+    With `init`, the variants start from that model's weights, and the first pipeline from scratch is the baseline.
+    """
+    from audiograph.evaluation.report import write_report
+
+    folder, path = Path(out), Path(dataset)
+    task = Task(path, tuple(labels), label_column, () if is_store(path) else tuple(snrs), device)
+    clips = read_dataset(path, installed(), label_column)
+    clips = keep_labels(clips, labels) if labels else clips
+    has_test = any(clip.split == "test" for clip in clips) and all(clip.fold is None for clip in clips)
+    chosen: Sequence[Fold] = folds or (
+        [None] if has_test else sorted({c.fold for c in with_folds(clips) if c.fold is not None})
+    )
+    for fold in chosen:
+        hold_out(clips, fold)  # refuses a fold that is not there
+    variants = variants_of(pipelines, set or {}, vary or {}, labels or labels_of(clips))
+    if init is not None:
+        scratch = variants_of(pipelines[:1], set or {}, {}, labels or labels_of(clips))[0]
+        variants = [attrs.evolve(scratch, name="from scratch"), *(each.starting_from(init) for each in variants)]
+    differing = differences(variants, vary or {})
+    for name, values in differing.items():
+        log.info(
+            "Also differs: %s: %s",
+            name,
+            "; ".join(f"{v.name} {value}" for v, value in zip(variants, values, strict=True)),
+        )
+    data = [(attrs.astuple(clip)[1:5], clip.path.name, (stamp(clip.path) or [0])[0]) for clip in clips]
+    jobs = []
+    for fold, seed, variant in itertools.product(chosen, range(seeds), variants):
+        key = hashlib.sha256(repr((variant.written, data, fold)).encode()).hexdigest()[:10]
+        jobs.append((variant, fold, seed, folder / "runs" / f"{variant.slug}-fold{fold or 'test'}-seed{seed}-{key}"))
+    folder.mkdir(parents=True, exist_ok=True)
+    runs = []
+    job = partial(run_once, task, progress=unwatched if ray else progress)
+    for run in spread(job, jobs, workers=1, ray=ray, gpus=device.startswith("cuda")):
+        runs.append(run)
+        score = run.metrics[run.headline]
+        log.info("Run %d of %d: %s, fold %s: %s %.3f", len(runs), len(jobs), run.variant, run.fold, run.headline, score)
+    numbers = list(
+        dict.fromkeys(key for run in runs for key, value in run.metrics.items() if isinstance(value, int | float))
+    )
+    rows = ([r.variant, r.fold, r.seed, *map(r.metrics.get, numbers), round(r.seconds), r.model] for r in runs)
+    write_csv(folder / "runs.csv", ["variant", "fold", "seed", *numbers, "training_seconds", "model"], rows)
+    comparison = Comparison(path.resolve().name, runs, differing)
+    write_report(comparison, folder / "report.html")
+    return comparison
+
+
+def run_once(task: Task, variant: Variant, fold: Fold, seed: int, folder: Path, progress: Progress) -> Run:
+    note = folder / "result.json"
+    saved: dict[str, Any] = json.loads(note.read_bytes()) if note.exists() else {"seconds": 0.0}
+    if not (folder / PIPELINE_FILE).exists():
+        began, settings = time.monotonic(), {**variant.settings, "train.seed": variant.seed + seed}
+        options: dict[str, Any] = {"labels": task.labels, "label_column": task.label_column, "device": task.device}
+        train(
+            variant.pipeline, task.dataset, folder, settings, fold=fold, init=variant.init, progress=progress, **options
+        )
+        saved = {"seconds": time.monotonic() - began}
+    if list(saved.get("noisy_parts", [None])) != [f"{snr:g}" for snr in dict.fromkeys(task.snrs)]:
+        model = load(folder, device=task.device)
+        found = evaluate(
+            model, task.dataset, fold=fold, snrs=task.snrs, label_column=task.label_column, progress=progress
+        )
+        saved |= attrs.asdict(found)
+        write_text(note, json.dumps(saved))
+    results = (saved[key] for key in ("seconds", "metrics", "headline", "parts", "noisy_parts"))
+    return Run(variant.name, fold, seed, str(folder), *results)

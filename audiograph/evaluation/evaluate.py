@@ -1,0 +1,118 @@
+"""Scoring a model on the part of a dataset that it has not heard."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from audiograph.core.errors import AudiographError, suggest
+from audiograph.core.progress import Progress, unwatched
+from audiograph.data.dataset import Clip
+from audiograph.data.noise import Colour, with_noise
+from audiograph.data.reading import labels_of, read_dataset, relabelled
+from audiograph.data.splits import Fold, hold_out
+from audiograph.data.table import plain
+from audiograph.data.takes import Take
+from audiograph.evaluation.scorecard import Scorecard
+from audiograph.pipeline.model import read_weights
+from audiograph.runtime.accounting import Usage, accounts
+from audiograph.runtime.graph import Graph
+from audiograph.training.material import Material, open_material
+from audiograph.training.scoring import frame_scores
+
+log = logging.getLogger(__name__)
+
+
+@attrs.frozen
+class Evaluation:
+    metrics: dict[str, Any]
+    headline: str  # the name of the main metric
+    parts: list[tuple[str, float, float]]  # each clip's source, and its share of that metric's two sums
+    noisy_parts: dict[str, list[tuple[str, float, float]]]  # the same, by signal-to-noise ratio
+
+
+def evaluate(
+    model: Graph,
+    dataset: str | os.PathLike[str],
+    *,
+    fold: Fold = None,
+    snrs: Sequence[float] = (),
+    noise: Colour = "pink",
+    aliases: Mapping[str, str] | None = None,
+    label_column: str | None = None,
+    progress: Progress = unwatched,
+) -> Evaluation:
+    """Score `fold`; else the dataset's test split; else all of it. What the model trained on is left out.
+
+    `aliases` maps the dataset's labels to the model's, where they differ in more than case and punctuation.
+    """
+    model.eval().require_trained()
+    clips = read_dataset(Path(dataset), model.pipeline.registry, label_column)
+    if fold != "none" and (fold is not None or any(clip.split == "test" for clip in clips)):
+        clips = hold_out(clips, fold)[1]
+    material = open_material(Path(dataset), model, progress)
+    if snrs and not material.spec.is_audio:
+        raise AudiographError("Noise is added to audio, and a feature store has none. Evaluate on the recordings.")
+    takes = material.takes(_unheard(_in_model_labels(clips, model, aliases or {}), model, material))
+    if not takes:
+        raise AudiographError("None of the audio could be read.")
+    clips, seconds = [take.clip for take in takes], [len(take.values) / float(material.rate) for take in takes]
+    usage = Usage(model)
+    card = Scorecard(model, clips, frame_scores(material.graph, [t.values for t in takes], progress, usage), seconds)
+    metrics = {"recordings": len(takes), "labels": list(model.scores.labels), **card.metrics(), **usage.means()}
+    metrics["multiply_adds"] = sum(account.multiply_adds for account in accounts(model, usage))
+    noisy_parts = {}
+    for snr in snrs:
+        frames = frame_scores(model, _Noisy(takes, noise, snr), progress, lengths=[len(t.values) for t in takes])
+        noisy, key = Scorecard(model, clips, frames, seconds), f"{snr:g}"
+        metrics.setdefault("by_snr", {})[key] = {k: v for k, v in noisy.metrics(False).items() if isinstance(v, float)}
+        noisy_parts[key] = noisy.headline()[1]
+    return Evaluation(metrics, *card.headline(), noisy_parts)
+
+
+@attrs.frozen
+class _Noisy:
+    """Makes each noisy recording when it is asked for, so that they need not all fit in memory."""
+
+    takes: Sequence[Take]
+    colour: Colour
+    snr: float
+
+    def __getitem__(self, index: int) -> Any:
+        return with_noise(self.takes[index], self.colour, self.snr, np.random.default_rng(index))
+
+
+def _in_model_labels(clips: Sequence[Clip], model: Graph, aliases: Mapping[str, str]) -> list[Clip]:
+    """To a detector, other classes are background. An exclusive classifier has no answer for them."""
+    own = {plain(label): label for label in model.scores.labels} | {label: label for label in model.scores.labels}
+    for name in aliases.values():
+        if plain(name) not in own:
+            raise AudiographError(f"--alias: the model has no label `{name}`. {suggest(name, model.scores.labels)}")
+    names = {
+        label: own.get(aliases.get(label, label)) or own.get(plain(aliases.get(label, label)))
+        for label in labels_of(clips)
+    }
+    known = {label: name for label, name in names.items() if name}
+    if names and not known:
+        raise AudiographError(
+            f"The dataset has none of the model's labels ({', '.join(model.scores.labels)}). Match them with --alias."
+        )
+    if others := sorted(names.keys() - known.keys()):
+        fate = "left out" if model.scores.exclusive else "taken as background"
+        log.warning("%d labels that the model lacks are %s, such as `%s`.", len(others), fate, others[0])
+    renamed = (relabelled(clip, known) for clip in clips)
+    return [clip for clip in renamed if clip.labels or clip.marks is not None or not model.scores.exclusive]
+
+
+def _unheard(clips: Sequence[Clip], model: Graph, material: Material) -> list[Clip]:
+    heard = read_weights(model.pipeline.model)[1] if model.pipeline.model else set()
+    fresh = [clip for clip in clips if not heard or material.fingerprint(clip) not in heard]
+    if not fresh:
+        raise AudiographError("The model was trained on all of these recordings. Give others, or the fold it held out.")
+    if len(fresh) < len(clips):
+        log.info("Left out %d recordings that the model was trained on.", len(clips) - len(fresh))
+    return fresh

@@ -1,0 +1,97 @@
+"""The pipelines of a comparison, and how they differ."""
+
+import itertools
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import torch
+
+from audiograph.core.duration import show_seconds
+from audiograph.core.errors import AudiographError
+from audiograph.core.registry import installed
+from audiograph.data.decoded import fingerprint
+from audiograph.pipeline.model import WEIGHTS_FILE
+from audiograph.runtime.accounting import latency
+from audiograph.runtime.graph import Graph
+from audiograph.training.fresh import fresh_graph
+from audiograph.training.transfer import open_donor
+
+
+@attrs.frozen
+class Variant:
+    name: str
+    pipeline: str
+    settings: dict[str, Any]
+    written: dict[str, Any]
+    facts: dict[str, str]  # what a fair comparison should hold equal, or at least know about
+    init: str | None = None
+
+    def starting_from(self, init: str | os.PathLike[str]) -> "Variant":
+        """The donor's weights join `written`, so that runs from another donor are not taken for these."""
+        folder = open_donor(init, installed())[1]
+        written = self.written | {"init": fingerprint(folder / WEIGHTS_FILE)}
+        return attrs.evolve(self, init=str(folder.resolve()), written=written)
+
+    @property
+    def slug(self) -> str:
+        return re.sub(r"[^\w.=-]+", "_", self.name).strip("._")[-60:]
+
+    @property
+    def seed(self) -> int:
+        return self.written["train"]["seed"]
+
+
+def variants_of(
+    pipelines: Sequence[str], settings: Mapping[str, Any], vary: Mapping[str, Sequence[Any]], labels: Sequence[str]
+) -> list[Variant]:
+    """Each is built here, so that a mistake in the last shows before the first is trained."""
+    variants = []
+    for pipeline, *values in itertools.product(pipelines, *vary.values()):
+        changes = dict(zip(vary, values, strict=True))
+        shown = {key: "null" if value is None else str(value) for key, value in changes.items()}
+        words = [text if key.endswith(".type") else f"{key}={text}" for key, text in shown.items()]
+        name = ", ".join([_short(pipeline, pipelines)] * (len(pipelines) > 1 or not vary) + words)
+        with torch.random.fork_rng([]):
+            graph = fresh_graph(pipeline, {**settings, **changes}, labels, "cpu", installed())
+        variants.append(Variant(name, pipeline, {**settings, **changes}, graph.pipeline.written(), _facts(graph)))
+    if len({variant.name for variant in variants}) < len(variants):
+        raise AudiographError("Two variants are the same. Name each pipeline and each value once.")
+    return variants
+
+
+def _short(pipeline: str, pipelines: Sequence[str]) -> str:
+    stems = [Path(each).stem for each in pipelines]
+    return Path(pipeline).stem if len(set(stems)) == len(stems) else pipeline
+
+
+def _facts(graph: Graph) -> dict[str, str]:
+    pipeline = graph.pipeline
+    facts = {"parameters": f"{sum(p.numel() for p in graph.parameters()):,}"}
+    facts["latency"] = "whole clip" if graph.route().plan.whole_clip else show_seconds(latency(graph))
+    facts["sample rate"] = f"{graph.sample_rate} Hz"
+    name = next(name for name, part in pipeline.parts.items() if pipeline.source in part.inputs)
+    spec, config = pipeline.parts[name].instance.output, pipeline.parts[name].config
+    facts["features"] = f"{spec.features} every {show_seconds(1 / spec.rate)}"
+    low, high = getattr(config, "f_min", 0), getattr(config, "f_max", None) or graph.sample_rate / 2
+    facts["range"] = (
+        f"centres {spec.hertz[0]:.0f} to {spec.hertz[-1]:.0f} Hz" if spec.hertz else f"{low:g} to {high:g} Hz"
+    )
+    facts["compression"] = getattr(config, "compression", "log" if spec.floor is None else "none")
+    return facts | dict(_dotted("train", pipeline.recipe.written))
+
+
+def _dotted(key: str, value: Any) -> Iterator[tuple[str, str]]:
+    if not isinstance(value, dict):
+        yield key, str(value)
+    for name, inner in value.items() if isinstance(value, dict) else ():
+        yield from _dotted(f"{key}.{name}", inner)
+
+
+def differences(variants: Sequence[Variant], varied: Collection[str]) -> dict[str, list[str]]:
+    keys = dict.fromkeys(key for variant in variants for key in variant.facts if key not in varied)
+    values = {key: [variant.facts.get(key, "not set") for variant in variants] for key in keys}
+    return {key: own for key, own in values.items() if len(set(own)) > 1}

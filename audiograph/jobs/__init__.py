@@ -1,0 +1,1 @@
+"""Whole jobs: running recordings from a source to sinks, and extracting features."""

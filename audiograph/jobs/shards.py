@@ -1,0 +1,86 @@
+"""One shard of a feature store: the unit that is run in parallel, resumed and retried."""
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from audiograph.core.ends import Recording, Samples
+from audiograph.core.errors import AudioWarning
+from audiograph.core.faults import from_json, report, to_json
+from audiograph.core.files import whole_file, write_text
+from audiograph.data.audio import stream_audio
+from audiograph.data.decoded import fingerprint
+from audiograph.data.store import stamp
+from audiograph.data.takes import cell_levels
+from audiograph.jobs.drive import drive_files
+from audiograph.runtime.graph import Graph
+from audiograph.runtime.identity import identity
+from audiograph.training.material import channel_of
+
+_HEADER_BYTES = 128
+
+
+def extract_shard(graph: Graph, node: str, paths: Sequence[Path], shard: Path) -> tuple[list[dict[str, Any]], bool]:
+    """Where each recording's frames lie, or its `error`; and whether the shard was there already.
+
+    Faults in the audio are reported either way.
+    """
+    stamps, note = [stamp(path) for path in paths], shard.with_suffix(".json")
+    key = hashlib.sha256(repr((identity(graph, [node]), paths, stamps)).encode()).hexdigest()
+    files = shard, shard.with_suffix(".levels.npy")
+    with contextlib.suppress(OSError, ValueError, KeyError):
+        saved = json.loads(note.read_bytes())
+        whole = saved["sizes"] == [file.stat().st_size for file in files]
+        if saved["key"] == key and whole and not any("error" in row for row in saved["rows"]):
+            report(*from_json(saved["faults"]))
+            return saved["rows"], True
+    note.unlink(missing_ok=True)
+    with whole_file(files[0]) as values, whole_file(files[1]) as levels:
+        rows, faults = _write_frames(graph, node, paths, values, levels)
+    for row, path, own in zip(rows, paths, stamps, strict=True):
+        row |= {"shard": shard.name, "stamp": own, "fingerprint": fingerprint(path)}
+    sizes = [file.stat().st_size for file in files]
+    write_text(note, json.dumps({"key": key, "sizes": sizes, "rows": rows, "faults": to_json(faults)}))
+    report(*faults)
+    return rows, False
+
+
+def _write_frames(
+    graph: Graph, node: str, paths: Sequence[Path], values: BinaryIO, levels: BinaryIO
+) -> tuple[list[dict[str, Any]], list[AudioWarning]]:
+    spec, rate = graph.nodes[node].output, graph.sample_rate
+    cell = max(1, round(rate / spec.rate))
+    recordings = [Recording(str(path), partial(stream_audio, path, rate, channel_of(graph))) for path in paths]
+    rows: list[dict[str, Any]] = []
+    faults: list[AudioWarning] = []
+    start = count = 0
+    own: list[Samples] = []
+    values.seek(_HEADER_BYTES)
+    levels.seek(_HEADER_BYTES)
+    for result in drive_files(graph, recordings, [graph.source, node], read_ahead=False):
+        if result.outputs:
+            frames = np.ascontiguousarray(result.outputs[node].row(0).cpu())
+            values.write(frames.data)
+            own.append(cell_levels(result.outputs[graph.source].row(0).cpu().numpy(), cell))
+            count += len(frames)
+        if result.seconds is not None:
+            by_cell = np.concatenate([*own, np.zeros(1, np.float32)])
+            cells = (spec.seconds(np.arange(count)) * rate / cell + 1e-6).astype(int)
+            levels.write(by_cell[cells.clip(0, len(by_cell) - 1)].data)
+            error = result.error or (None if count else f"{result.recording.name}: it holds no samples.")
+            rows.append(
+                {"error": str(error)} if error else {"start": start, "frames": count, "seconds": result.seconds}
+            )
+            faults += result.faults
+            start, count, own = start + count, 0, []
+    for file, shape in ((values, (start, *spec.shape)), (levels, (start,))):
+        file.seek(0)
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
+        assert file.tell() == _HEADER_BYTES  # numpy leaves room for the first axis to grow
+    return rows, faults

@@ -1,0 +1,127 @@
+"""Running one function on many jobs: on this machine's cores, or on a Ray cluster."""
+
+import logging
+import logging.handlers
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+
+import torch
+
+from audiograph.core.errors import AudiographError, AudioWarning, needing
+
+T = TypeVar("T")
+_RETRIES = 3
+_inherited: list[Callable[..., Any]] = []  # in a forked worker
+log = logging.getLogger(__name__)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def spread(
+    function: Callable[..., T],
+    jobs: Sequence[tuple[Any, ...]],
+    workers: int | None = None,
+    ray: str | None = None,
+    gpus: bool = False,
+) -> Iterator[T]:
+    """`function(*job)` for each job, in order. With `gpus`, each of Ray's tasks gets one.
+
+    Warnings and log messages of other processes are repeated in this one.
+    """
+    workers = min(workers or cores(), len(jobs))
+    if ray is None and (workers <= 1 or gpus):
+        yield from (function(*job) for job in jobs)
+        return
+    for result, warned in _on_ray(function, jobs, ray, gpus) if ray else _on_cores(function, jobs, workers):
+        for message in warned:
+            if isinstance(message, Warning):
+                warnings.warn(message, stacklevel=1)
+            else:
+                log.log(message[0], "%s", message[1])
+        yield result
+
+
+def _on_cores(
+    function: Callable[..., T], jobs: Sequence[tuple[Any, ...]], workers: int
+) -> Iterator[tuple[T, list[Any]]]:
+    """A forked process starts at no cost, with torch imported. Elsewhere, forking is not safe, and threads serve."""
+    threads = torch.get_num_threads()
+    if sys.platform == "linux":
+        pool: Executor = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_process, (function,))
+        call: Callable[..., Any] = _call_inherited
+    else:
+        pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
+        call = partial(_call_here, function)
+    try:
+        yield from pool.map(call, jobs)
+    except BrokenExecutor as error:
+        raise AudiographError("A worker was killed, perhaps for lack of memory. The same command resumes.") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
+
+
+def _start_process(function: Callable[..., Any]) -> None:
+    def leave_with_parent() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    torch.set_num_threads(1)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+    _inherited.append(function)
+
+
+def _call_inherited(job: tuple[Any, ...]) -> tuple[Any, list[Any]]:
+    return _call(_inherited[-1], os.curdir, job)
+
+
+def _call_here(function: Callable[..., T], job: tuple[Any, ...]) -> tuple[T, list[Any]]:
+    return function(*job), []
+
+
+def _on_ray(
+    function: Callable[..., T], jobs: Iterable[tuple[Any, ...]], address: str, gpus: bool
+) -> Iterator[tuple[T, list[Any]]]:
+    with needing("ray"):
+        import ray
+    if not ray.is_initialized():
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        try:
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        except (ConnectionError, ValueError) as error:
+            raise AudiographError(f"No Ray cluster answers at {address}: {error}") from error
+    task: Any = ray.remote(num_gpus=int(gpus), max_retries=_RETRIES)(_call)
+    shared, folder = ray.put(function), os.getcwd()  # noqa: PTH109
+    pending = deque(task.remote(shared, folder, job) for job in jobs)
+    try:
+        while pending:
+            yield ray.get(pending.popleft())
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause from error
+    except ray.exceptions.RayError as error:
+        raise AudiographError(f"A job failed on Ray after {_RETRIES} retries: {error}") from error
+    finally:
+        for job in pending:
+            ray.cancel(job)
+
+
+def _call(function: Callable[..., T], folder: str, job: tuple[Any, ...]) -> tuple[T, list[Any]]:
+    """Runs in a worker's own process, and returns what it would have said."""
+    os.chdir(folder)  # the machines share their files, and paths may be relative
+    said = logging.handlers.BufferingHandler(2**31)
+    logging.getLogger("audiograph").handlers = [said]
+    with warnings.catch_warnings(record=True, action="always", category=AudioWarning) as warned:
+        result = function(*job)
+    return result, [*(each.message for each in warned), *((each.levelno, each.getMessage()) for each in said.buffer)]

@@ -1,0 +1,1 @@
+"""Turning a plan into ONNX: for the live step, and for export."""

@@ -1,0 +1,1 @@
+"""Live streams over any engine, and the ONNX Runtime engines. It needs no torch."""

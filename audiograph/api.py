@@ -5,7 +5,10 @@ from audiograph.core.duration import Duration
 from audiograph.core.ends import Decoder, Decoding, Recording, Samples, Sink, Source, Target, short_path
 from audiograph.core.errors import (
     AudiographError,
+    AudioWarning,
     BadSamplesWarning,
+    CutShortWarning,
+    DamageWarning,
     InputError,
     OptionError,
     PipelineError,
@@ -18,12 +21,12 @@ from audiograph.core.registry import Registry, hookimpl, register
 from audiograph.core.results import Event, Events, Frames, LearnedFilters, Outputs
 from audiograph.core.spec import Spec
 from audiograph.data.audio import count_channels, decode_pipe, read_audio, stream_audio
+from audiograph.data.audio.containers import container_chunks
+from audiograph.data.audio.mono import to_mono
+from audiograph.data.audio.pcm import Pcm
 from audiograph.data.batch import UNSURE, Augmentation, Batch, Loss, Objective
-from audiograph.data.containers import container_chunks
 from audiograph.data.dataset import Clip, DatasetReader, Mark
 from audiograph.data.folders import find_audio, is_litter
-from audiograph.data.mono import to_mono
-from audiograph.data.pcm import Pcm
 from audiograph.data.reading import read_dataset
 from audiograph.data.scenes import SceneOptions, mix_scenes
 from audiograph.data.store import FeatureStore
@@ -46,6 +49,7 @@ from audiograph.training.train import train
 
 __all__ = [
     "UNSURE",
+    "AudioWarning",
     "AudiographError",
     "Augmentation",
     "BadSamplesWarning",
@@ -54,6 +58,8 @@ __all__ = [
     "Clip",
     "Comparison",
     "Count",
+    "CutShortWarning",
+    "DamageWarning",
     "DatasetReader",
     "Decoder",
     "Decoding",

@@ -103,7 +103,7 @@ def _proof_audio(graph: "Graph", input: str | None) -> "Samples":
 
 def _check_live(graph: "Graph", samples: "Samples") -> None:
     from audiograph.core.duration import show_seconds
-    from audiograph.data.mono import resampler_wait
+    from audiograph.data.audio.mono import resampler_wait
     from audiograph.runtime.accounting import latency, step_times
     from audiograph.testing import CheckFailed, check_stream
 

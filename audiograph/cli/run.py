@@ -26,6 +26,12 @@ def run(
     rate: Annotated[int | None, typer.Option(help="Standard input is raw PCM at this rate.")] = None,
     channels: Annotated[int | None, typer.Option(help="Of raw PCM; 1 by default.")] = None,
     encoding: Annotated[str | None, typer.Option(help="Of raw PCM: s16le (the default), s32le or f32le.")] = None,
+    timezone: Annotated[
+        str | None, typer.Option(help="For files whose start states no zone: +02:00 or Europe/Berlin.")
+    ] = None,
+    ca_file: Annotated[
+        str | None, typer.Option(metavar="FILE.pem", help="Certificates to trust for https, rtsps and rtmps.")
+    ] = None,
     profile: Annotated[bool, typer.Option("--profile", help="Show each node's time and memory afterwards.")] = False,
     ray: Ray = None,
     set: Settings = None,
@@ -40,7 +46,7 @@ def run(
     from audiograph.runtime.graph import load
 
     graph, stop = load(pipeline, options.settings(set), device=device), threading.Event()
-    raw = {"rate": rate, "channels": channels, "encoding": encoding}
+    given = {"rate": rate, "channels": channels, "encoding": encoding, "timezone": timezone, "ca_file": ca_file}
 
     def going_live() -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -59,7 +65,7 @@ def run(
             chunk=chunk or ("10ms" if stream else None),
             realtime=realtime,
             onsets=onsets,
-            source_options={name: value for name, value in raw.items() if value is not None},
+            source_options={name: value for name, value in given.items() if value is not None},
             ray=ray,
             live=LiveControl(stop, going_live, monitor),
         )

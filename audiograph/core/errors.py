@@ -1,6 +1,7 @@
 """The mistakes that a user can make. Each is shown as a message, never as a traceback."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -57,12 +58,15 @@ class BadSamplesWarning(AudioWarning):
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:
-    """The closest choice as a question, or else all of them."""
+    """The closest choice as a question, or else a list of them."""
     known = sorted(choices)
     lowered = {choice.lower(): choice for choice in known}
-    close = difflib.get_close_matches(str(word).lower(), lowered, n=1)
+    holding = [choice for choice in lowered if str(word).lower() in re.split(r"[ ,()]+", choice)]
+    close = sorted(holding, key=len) or difflib.get_close_matches(str(word).lower(), lowered, n=1)
     if close:
         return f"Did you mean `{lowered[close[0]]}`?"
+    if len(known) > 30:
+        return f"Choose from: {', '.join(known[:12])}, and {len(known) - 12} more."
     return f"Choose from: {', '.join(known)}." if known else "There are none."
 
 

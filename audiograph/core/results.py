@@ -51,11 +51,11 @@ class Event:
     score: float
 
     def fields(self, ended: bool = True, start: datetime | None = None) -> dict[str, Any]:
-        """As JSON has it. With the recording's `start`, the onset's UTC `time` comes last."""
+        """As JSON has it. With the recording's `start`, the onset's `time` comes last: in UTC, or with no zone."""
         times = {"onset": round(self.onset, 6), "offset": round(self.offset, 6) if ended else None}
         fields = {"label": self.label, **times, "score": round(self.score, 4)}
         if start is not None:
-            time = (start + timedelta(seconds=self.onset)).astimezone(UTC)
+            time = (start.astimezone(UTC) if start.tzinfo else start) + timedelta(seconds=self.onset)
             fields["time"] = time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
         return fields
 

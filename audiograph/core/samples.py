@@ -1,11 +1,12 @@
 """Keeping broken samples out of a graph's state."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from audiograph.core.ends import Samples
 from audiograph.core.errors import BadSamplesWarning
 from audiograph.core.faults import report
 
+Samples = NDArray[np.float32]
 LOUDEST = 1e12  # far above any audio, and its square still fits float32
 
 

@@ -29,7 +29,7 @@ def fingerprint(path: Path) -> str:
 def decode(
     clips: Sequence[Clip], sample_rate: int, channel: int | None, progress: Callable[[str, int, int], None]
 ) -> list[tuple[Clip, Samples]]:
-    """Clips that cannot be read are logged as errors and left out."""
+    """Clips that cannot be read are logged as errors and left out. Those with a lesser fault are named, and kept."""
     spans = []
     with tempfile.TemporaryFile(dir=cache_folder("audio")) as file:  # the system's may be held in memory
         for done, clip in enumerate(clips, 1):

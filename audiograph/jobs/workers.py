@@ -102,6 +102,10 @@ def _on_ray(
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         except (ConnectionError, ValueError) as error:
             raise AudiographError(f"No Ray cluster answers at {address}: {error}") from error
+    if gpus and not ray.cluster_resources().get("GPU"):
+        raise AudiographError(
+            f"The Ray cluster at {address} has no GPU. Add a machine that has one, or leave out --device."
+        )
     task: Any = ray.remote(num_gpus=int(gpus), max_retries=_RETRIES)(_call)
     shared, folder = ray.put(function), os.getcwd()  # noqa: PTH109
     pending = deque(task.remote(shared, folder, job) for job in jobs)

@@ -9,8 +9,8 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from audiograph.core.errors import AudiographError
 from audiograph.core.options import option
-from audiograph.data.mono import HIGHEST_RATE, LOWEST_RATE, MOST_CHANNELS, Mono
-from audiograph.data.pcm import Pcm
+from audiograph.data.audio.mono import HIGHEST_RATE, LOWEST_RATE, MOST_CHANNELS, Mono
+from audiograph.data.audio.pcm import Pcm
 from audiograph.pipeline.convert import structure
 from audiograph.serve.hub import Client, Hub
 

@@ -8,7 +8,7 @@ from typing import Literal
 import attrs
 
 import audiograph as ag
-from audiograph_sources.times import start_of
+from audiograph_sources.times import start_of, zone_named
 
 
 class File(ag.Source):
@@ -21,10 +21,17 @@ class File(ag.Source):
         sample_rate: int = ag.option(16000, "Audio is resampled to this rate.", low=1000, high=768_000)
         channel: int | Literal["mix", "each"] = ag.option("mix", "A channel from 1, `mix`, or `each` on its own.")
         path: tuple[str, ...] = ag.option((), "What to read when the command names no input.")
+        timezone: str | None = ag.option(None, "For files that state no zone: `+02:00` or `Europe/Berlin`.")
 
         def __attrs_post_init__(self) -> None:
             if isinstance(self.channel, int) and self.channel < 1:
                 raise ag.OptionError("channel", "channels count from 1.")
+            try:
+                if self.timezone is not None:
+                    zone_named(self.timezone)
+            except ValueError:
+                message = f"`{self.timezone}` is no offset such as `+02:00`, and no zone such as `Europe/Berlin`."
+                raise ag.OptionError("timezone", message) from None
 
     @classmethod
     def accepts(cls, name: str) -> bool:
@@ -40,11 +47,11 @@ class File(ag.Source):
         names = names or self.config.path
         if not names:
             raise ag.AudiographError("Name the audio to read: a file, a folder or a glob.")
+        zone = None if self.config.timezone is None else zone_named(self.config.timezone)
         for path in dict.fromkeys(path for name in names for path in _expand(name)):
+            start = start_of(Path(path), zone)
             for name, channel in self._channels(path):
-                yield ag.Recording(
-                    name, partial(self._read, path, channel), start=start_of(Path(path)), path=Path(path)
-                )
+                yield ag.Recording(name, partial(self._read, path, channel), start=start, path=Path(path))
 
     def _channels(self, path: str) -> list[tuple[str, int | None]]:
         if self.config.channel != "each":

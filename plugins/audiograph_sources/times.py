@@ -1,30 +1,98 @@
-"""When a file was recorded."""
+"""When a file was recorded. A time whose zone is unknown is a naive `datetime`."""
 
 import contextlib
+import logging
 import re
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from pathlib import Path
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-_AUDIOMOTH = re.compile(rb"Recorded at (\d\d:\d\d:\d\d \d\d/\d\d/\d{4}) \(UTC(?:([+-])(\d{1,2})(?::(\d\d))?)?\)")
-_IN_NAME = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)-?(\d\d)-?(\d\d)[_T -](\d\d)[-:]?(\d\d)[-:]?(\d\d)(?!\d)(?:([+-])(\d\d)(\d\d)(?!\d))?"
+from audiograph_sources.headers import times_in_header
+
+_OFFSET = r"(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>[0-5]\d))?"
+_DATE = r"(?<!\d)(?P<year>(?:19|20)\d\d)[-_.]?(?P<month>\d\d)[-_.]?(?P<day>\d\d)"
+_WORD = r"[-_ ]+[A-Za-z][\w -]{0,24}?[-_ ]"  # as in `2024-05-01-birdnet-05:30:00`
+_TIME = r"(?P<hour>\d\d|\d(?=[.:]))[-_:.h]?(?P<minute>\d\d)[-_:.m]?(?P<second>\d\d(?:\.\d{1,3}(?!\d))?)(?!\d)s?"
+_SHORT_DATE = r"(?P<year>[1-3]\d)(?P<month>\d\d)(?P<day>\d\d)"
+_SHORT_TIME = r"(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)(?!\d)"
+_NAMES = [
+    re.compile(pattern)
+    for pattern in (
+        rf"{_DATE}(?:[-_ T$.,]{{0,3}}|{_WORD}){_TIME}",
+        # Without seconds, only a `T`, an `h` or a colon tells a time from a take's number.
+        rf"{_DATE}(?:T|[-_ ](?=\d\d[h:]))(?P<hour>\d\d)[h:]?(?P<minute>\d\d)(?P<second>)(?!\d)",
+        rf"(?<![\dA-Za-z]){_SHORT_DATE}[-_]{_SHORT_TIME}",  # Zoom and phones
+        rf"^\d+\.{_SHORT_DATE}{_SHORT_TIME}",  # SoundTrap, after its serial number
+    )
+]
+_HALF_OF_DAY = re.compile(r"\s?([AP])M(?![A-Za-z])", re.IGNORECASE)
+_ZONE_IN_NAME = re.compile(
+    rf"(?P<apart>-(?=[UG])|[_ (]{{0,2}})(?P<utc>UTC|GMT|Z(?![\w+-])|Z(?=[_-]))?(?:{_OFFSET}(?!\d))?"
 )
+_ODD_ZONES = "-09:30 -04:30 -03:30 -02:30 +03:30 +04:30 +05:30 +05:45 +06:30 +08:45 +09:30 +10:30 +12:45 +13:45".split()
+_EARLY_AUDIOMOTH = re.compile(r"(?!\d+\.)([56][0-9A-F]{7})\.WAV")  # Unix time in hexadecimal
+log = logging.getLogger("audiograph.sources")
 
 
-def start_of(path: Path) -> datetime | None:
-    """From an AudioMoth's comment, which has the time zone; else from a name such as `20240501_053000`, as UTC."""
-    with contextlib.suppress(OSError, ValueError):
-        if path.suffix.lower() == ".wav" and path.is_file():
-            with path.open("rb") as file:
-                if found := _AUDIOMOTH.search(file.read(512)):
-                    time, *zone = (part.decode() for part in found.groups(b""))
-                    return datetime.strptime(time, "%H:%M:%S %d/%m/%Y").replace(tzinfo=_zone(*zone))
-        if named := _IN_NAME.search(path.stem):
-            parts = named.groups("")
-            return datetime.strptime("".join(parts[:6]), "%Y%m%d%H%M%S").replace(tzinfo=_zone(*parts[6:]))
-    return None
+def start_of(path: Path, zone: tzinfo | None = None) -> datetime | None:
+    """From the recorder's header, or else from the name. `zone` is for a time that states none."""
+    times = [time for time in (*times_in_header(path), _time_in_name(path)) if time and 1900 <= time.year < 2200]
+    if not times:
+        return None
+    start = times[0]
+    for time in times:  # a header without a zone, and a name that has one
+        if time.tzinfo and abs(time.replace(tzinfo=None) - start.replace(tzinfo=None)) < timedelta(minutes=2):
+            return start.replace(tzinfo=time.tzinfo)
+    if zone is not None and zone.utcoffset(start) != zone.utcoffset(start.replace(fold=1)):
+        log.warning("%s: the clocks changed in %s around %s, so its times are written with no zone.", path, zone, start)
+        return start
+    return start.replace(tzinfo=zone)
 
 
-def _zone(sign: str, hours: str, minutes: str) -> timezone:
-    offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
-    return timezone(-offset if sign == "-" else offset) if offset else UTC
+def zone_named(name: str) -> tzinfo:
+    """An offset such as `+02:00`, or an IANA name. Raises `ValueError`."""
+    if name.upper() in ("Z", "UTC"):
+        return UTC
+    signed = f"+{name}" if name[:1].isdigit() else name  # YAML reads `+02` as the number 2
+    if found := re.fullmatch(rf"(?:UTC|GMT)?{_OFFSET}", signed):
+        if int(found["hours"]) > 14:
+            raise ValueError(name)
+        return _offset(found)
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, OSError) as error:
+        raise ValueError(name) from error
+
+
+def _time_in_name(path: Path) -> datetime | None:
+    stem = path.stem
+    for found in (found for pattern in _NAMES for found in pattern.finditer(stem)):
+        year, month, day, hour, minute = (int(found[part]) for part in ("year", "month", "day", "hour", "minute"))
+        second, rest = float(found["second"] or 0), stem[found.end() :]
+        if (half := _HALF_OF_DAY.match(rest)) and 1 <= hour <= 12:
+            hour, rest = hour % 12 + 12 * (half[1] in "Pp"), rest[half.end() :]
+        with contextlib.suppress(ValueError):
+            zone = _zone_in(rest, is_iso=stem[found.start("hour") - 1] == "T")
+            time = datetime(year + 2000 * (year < 100), month, day, hour, minute, int(second), tzinfo=zone)
+            return time + timedelta(seconds=second % 1)
+    found_hex = _EARLY_AUDIOMOTH.fullmatch(path.name)
+    return datetime.fromtimestamp(int(found_hex[1], 16), UTC) if found_hex else None
+
+
+def _zone_in(rest: str, is_iso: bool) -> tzinfo | None:
+    """What follows a time may also be the number of a part, as `-0001` and `-02` are, or a channel."""
+    found = _ZONE_IN_NAME.match(rest)
+    assert found is not None
+    if not found["sign"] or found["utc"] == "Z":
+        return UTC if found["utc"] and (found["utc"] != "Z" or not found["apart"]) else None
+    sign, hours, minutes = found["sign"], int(found["hours"]), found["minutes"]
+    exists = hours <= 14 if minutes in (None, "00") else f"{sign}{hours:02}:{minutes}" in _ODD_ZONES
+    if found["utc"]:
+        return _offset(found) if exists else UTC
+    could_be_a_part = sign == "-" and not found["apart"] and not (1 <= hours <= 12 and (minutes or is_iso))
+    return _offset(found) if exists and len(found["hours"]) == 2 and not could_be_a_part else None
+
+
+def _offset(found: re.Match[str]) -> timezone:
+    offset = timedelta(hours=int(found["hours"]), minutes=int(found["minutes"] or 0))
+    return timezone(-offset if found["sign"] == "-" else offset)

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import soxr
 
-from audiograph.core.ends import Samples
-from audiograph.core.errors import InputError
-from audiograph.core.samples import silence_bad
+from audiograph.core.errors import AudioWarning, InputError
+from audiograph.core.faults import report
+from audiograph.core.samples import LOUDEST, Samples, all_good, silence_bad
+from audiograph.data.audio.polarity import Polarity
 
 LOWEST_RATE, HIGHEST_RATE = 1000, 768_000
 MOST_CHANNELS = 64
@@ -15,13 +16,14 @@ _NONE = np.zeros(0, np.float32)
 
 
 class Mono:
-    """Mixes the channels, or picks one from 1, and resamples."""
+    """Mixes the channels, or picks one from 1, and resamples. Stereo waits about 10 ms for its `Polarity`."""
 
     def __init__(self, rate: int, sample_rate: int, channel: int | None, name: str) -> None:
         if not LOWEST_RATE <= rate <= HIGHEST_RATE:
             raise InputError(f"{name}: {rate} Hz is past the limits of {LOWEST_RATE} to {HIGHEST_RATE} Hz.")
         self.rate, self.channel, self.name, self.done = rate, channel, name, 0
         self.first_bad: float | None = None  # the time of the first sample that was NaN or infinite
+        self._polarity: Polarity | None = None
         self._resampler = None if rate == sample_rate else soxr.ResampleStream(rate, sample_rate, 1)
 
     def push(self, chunk: Samples) -> Samples:
@@ -30,19 +32,43 @@ class Mono:
             raise InputError(f"{self.name}: {channels} channels is past the limit of {MOST_CHANNELS}.")
         if self.channel is not None and self.channel > channels:
             raise InputError(f"{self.name}: there is no channel {self.channel}; it has {channels}.")
+        if self.channel is None and channels == 2:
+            return self._mixed(self._upright(chunk))
+        return np.concatenate([self._held(), self._mixed(chunk)]) if self._polarity else self._mixed(chunk)
+
+    def finish(self) -> Samples:
+        held = self._held()
+        if self._resampler is None:
+            return held
+        return np.concatenate([held, self._resampler.resample_chunk(_NONE, last=True)])
+
+    def _upright(self, chunk: Samples) -> Samples:
+        polarity = self._polarity = self._polarity or Polarity(self.rate)
+        known = polarity.first_inverted
+        with np.errstate(invalid="ignore", over="ignore"):  # `silence_bad` reports these
+            chunk = polarity.push(chunk)
+        if known is None and polarity.first_inverted is not None:
+            problem = f"its two channels cancel from {polarity.first_inverted / self.rate:.3f} s"
+            report(AudioWarning(f"{self.name}: {problem}, so the second is turned over in the mix."))
+        return chunk
+
+    def _held(self) -> Samples:
+        return self._mixed(self._polarity.finish()) if self._polarity else _NONE
+
+    def _mixed(self, chunk: Samples) -> Samples:
+        channels = chunk.shape[1]
         if self.channel is not None or channels == 1:
             mono = np.ascontiguousarray(chunk[:, (self.channel or 1) - 1])
         else:
-            with np.errstate(invalid="ignore", over="ignore"):  # `silence_bad` reports these
-                mono = sum(chunk.T[1:], chunk[:, 0]) / np.float32(channels)
+            if not all_good(chunk):  # huge samples must not cancel before `silence_bad` sees them
+                chunk = np.where(np.abs(chunk) <= LOUDEST, chunk, np.float32("nan"))
+            mono = sum(chunk.T[1:], chunk[:, 0])
+            mono /= np.float32(channels)
         given, mono = mono, silence_bad(mono, self.rate, self.done, self.name, warn=self.first_bad is None)
         if self.first_bad is None and mono is not given:
             self.first_bad = (self.done + int((mono != given).argmax())) / self.rate
         self.done += len(mono)
         return mono if self._resampler is None else self._resampler.resample_chunk(mono)
-
-    def finish(self) -> Samples:
-        return _NONE if self._resampler is None else self._resampler.resample_chunk(_NONE, last=True)
 
 
 def to_mono(
@@ -52,7 +78,12 @@ def to_mono(
     mono = None
     try:
         for chunk, rate in chunks:
-            mono = mono or Mono(rate, sample_rate, channel, name)
+            if mono is None:
+                mono = Mono(rate, sample_rate, channel, name)
+            elif rate != mono.rate:  # recordings were joined
+                yield mono.finish()
+                seconds, mono = mono.done / mono.rate, Mono(rate, sample_rate, channel, name)
+                mono.done = round(seconds * rate)
             yield mono.push(chunk)
     except InputError:
         if mono:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from audiograph.core.ends import Samples
+from audiograph.core.samples import Samples
 
 ENCODINGS = {"s16le": ("<i2", 2**-15), "s32le": ("<i4", 2**-31), "f32le": ("<f4", 1.0)}
 

@@ -10,6 +10,7 @@ import pytest
 
 import audiograph as ag
 import helpers
+from audiograph.jobs.workers import spread
 
 pytestmark = [pytest.mark.xdist_group("ray"), pytest.mark.filterwarnings("ignore")]
 
@@ -80,3 +81,8 @@ def test_compare_equals_the_local_path(cli, address, tiny, beeps, tmp_path):
     pd.testing.assert_frame_equal(
         *(pd.read_csv(tmp_path / name / "runs.csv").iloc[:, :-2] for name in ("ray", "local"))
     )
+
+
+def test_a_cluster_without_a_gpu_says_so(address):
+    with pytest.raises(ag.AudiographError, match="has no GPU"):
+        next(spread(abs, [(1,)], ray=address, gpus=True))

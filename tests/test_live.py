@@ -14,17 +14,9 @@ import numpy as np
 import audiograph as ag
 import helpers
 from audiograph_sources import mic
+from servers import running
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-
-
-@contextlib.contextmanager
-def running(process):
-    with process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def logged(path):

@@ -107,5 +107,5 @@ class Connection:
             return ConnectionError(f"nothing came for {TIMEOUT} s")
         is_final = isinstance(error, av.HTTPClientError | av.ProtocolNotFoundError)
         is_final &= not isinstance(error, av.error.HTTPTooManyRequestsError)
-        reason = error.strerror or ("the stream ended" if opened else "it cannot be reached")
+        reason = "it broke off" if opened else error.strerror or "it cannot be reached"
         return (Refused if is_final else ConnectionError)(reason)

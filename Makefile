@@ -2,21 +2,52 @@ VENV := .venv/bin
 # Programs that only the tests need may be put in .tools/bin.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: setup demo test lint bench docs
+TORCH := torch==2.13.0
+OLDEST := .venv-oldest
+UV := VIRTUAL_ENV=$(OLDEST) $(OLDEST)/bin/uv --quiet pip
+
+# On Linux, PyPI's torch brings several GB of CUDA. Without an NVIDIA card, look for the CPU build first:
+# where pip is set to look, and then in PyTorch's own index.
+define install_torch
+	if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
+		$(1)/pip install --quiet $(TORCH)+cpu 2>/dev/null || \
+		$(1)/pip install --quiet $(TORCH)+cpu --retries 0 --timeout 10 --index-url https://download.pytorch.org/whl/cpu 2>/dev/null || \
+		echo "The CPU build of torch is out of reach, so pip takes the usual one."; \
+	fi
+	$(1)/pip install --quiet $(TORCH)
+endef
+
+.PHONY: setup demo test test-oldest lint bench docs
 
 setup: .venv/ready
 
-.venv/ready: pyproject.toml plugins/example/pyproject.toml
+.venv/usable: pyproject.toml
 	python3 -m venv .venv
-	$(VENV)/pip install --quiet torch==2.13.0
+	@$(call install_torch,$(VENV))
+	$(VENV)/pip install --quiet -e ".[mic,serve]"
+	touch $@
+
+.venv/ready: .venv/usable plugins/example/pyproject.toml
 	$(VENV)/pip install --quiet -e ".[dev]" -e plugins/example
 	touch $@
 
-demo: setup
+demo: .venv/usable
 	$(VENV)/audiograph run detect $(if $(AUDIO),"$(AUDIO)",--set audio.type=synth)
 
 test: setup
 	$(VENV)/pytest --quiet --numprocesses auto --maxprocesses 8
+
+# Each dependency at the minimum that pyproject.toml gives. The test tools are the newest that fit beside them.
+$(OLDEST)/ready: pyproject.toml
+	python3 -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/pip install --quiet uv
+	$(UV) install --resolution lowest-direct --requirements pyproject.toml --extra all
+	$(OLDEST)/bin/pip freeze > $(OLDEST)/oldest.txt
+	$(UV) install --constraints $(OLDEST)/oldest.txt -e ".[test]" -e plugins/example
+	touch $@
+
+test-oldest: $(OLDEST)/ready
+	$(OLDEST)/bin/pytest --quiet --numprocesses auto --maxprocesses 8
 
 lint: setup
 	$(VENV)/ruff check .
@@ -30,7 +61,7 @@ docs: setup
 # The peers get an environment of their own. torchaudio's compiled parts do not load beside a CPU-only torch.
 .venv-bench/ready: pyproject.toml benchmarks/requirements.txt
 	python3 -m venv .venv-bench
-	.venv-bench/bin/pip install --quiet torch==2.13.0
+	@$(call install_torch,.venv-bench/bin)
 	.venv-bench/bin/pip install --quiet -r benchmarks/requirements.txt -e ".[serve]"
 	rm -f .venv-bench/lib/*/site-packages/torchaudio/lib/*.so
 	touch $@

@@ -262,7 +262,8 @@ def test_a_client_of_the_server_keeps_the_time_of_day(wall, script, model):
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         (thread := threading.Thread(target=server.run, args=([listener],), daemon=True)).start()
-        with connect(f"ws://127.0.0.1:{listener.getsockname()[1]}/stream?encoding=f32le") as client:
+        plain = socket.create_connection(listener.getsockname())
+        with connect("ws://localhost/stream?encoding=f32le", sock=plain) as client:
             script(Sender(wall, client.send, sound))
             client.send("end")
             events = [message for message in map(json.loads, client) if message["type"] == "event"]

@@ -5,14 +5,18 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from socket import create_connection
 
 import httpx
 import numpy as np
 import pytest
 import websockets
+from websockets.client import ClientProtocol
 from websockets.sync.client import connect
+from websockets.uri import parse_uri
 
 import audiograph as ag
 import helpers
@@ -21,8 +25,9 @@ pytestmark = pytest.mark.xdist_group("serve")
 
 
 @contextlib.contextmanager
-def serving(model, *options):
-    with helpers.start("serve", model, "--port", 0, *options) as process:
+def serving(model, *options, prelude=""):
+    command = [sys.executable, "-c", f"{prelude}\nfrom audiograph.cli import main; main()", "serve", model, "--port", 0]
+    with subprocess.Popen([*map(str, [*command, *options])], stderr=subprocess.PIPE) as process:
         try:
             address = next(found[1] for line in process.stderr if (found := re.search(r"http://(\S+)", line.decode())))
             helpers.until(lambda: httpx.get(f"http://{address}/health", trust_env=False, timeout=60).is_success)
@@ -39,7 +44,7 @@ def address(model):
 
 
 def client(address, query="", **options):
-    return connect(f"ws://{address}/stream?{query}", proxy=None, **options)
+    return connect(f"ws://{address}/stream?{query}", sock=create_connection(address.split(":")), **options)
 
 
 def http(address):
@@ -106,6 +111,82 @@ def test_limits(address):
     for query, message in (("rate=5", "`rate`: must be at least"), ("score=1", "Did you mean `scores`")):
         with client(address, query) as socket:
             assert message in socket.recv(30)
+
+
+def test_nan_in_an_upload_is_in_the_answer(address, tmp_path, wav):
+    audio = helpers.scene()
+    audio[24000] = np.nan
+    path = helpers.write(tmp_path / "nan.wav", audio, subtype="FLOAT")
+    answer = http(address).post("/detect", content=path.read_bytes()).json()
+    helpers.assert_marks(answer["events"])
+    assert len(answer["warnings"]) == 1 and re.match(r"The upload: NaN .* 1\.500 s", answer["warnings"][0])
+    assert http(address).post("/detect", content=wav.read_bytes()).json()["warnings"] == []
+
+
+ODD_SYSTEM = """
+import functools, itertools, mimetypes, numpy, uvicorn
+from audiograph.serve import app
+
+mimetypes.add_type("text/plain", ".js")  # as Windows' registry may have it
+uvicorn.Config = functools.partial(uvicorn.Config, ws_ping_interval=0.05, ws_ping_timeout=0.05)
+stream_audio = app.stream_audio
+
+def reading(path, rate):
+    if path.read_bytes() != b"endless":
+        return stream_audio(path, rate)
+    open({begun!r}, "w").close()
+    return itertools.repeat(numpy.zeros(rate, "f"))
+
+app.stream_audio = reading
+"""
+
+
+@pytest.fixture(scope="module")
+def odd(model, tmp_path_factory):
+    """A server that pings at once, and to which one upload has no end. A file appears when that has begun."""
+    begun = tmp_path_factory.mktemp("odd") / "begun"
+    with serving(model, prelude=ODD_SYSTEM.format(begun=str(begun))) as address:
+        yield address, begun
+
+
+def test_scripts_are_served_as_scripts_whatever_the_system_says(odd):
+    assert http(odd[0]).get("/page/main.js").headers["content-type"].startswith("text/javascript")
+
+
+def test_a_client_that_only_sends_is_not_closed_for_want_of_pongs(odd):
+    protocol = ClientProtocol(parse_uri(f"ws://{odd[0]}/stream?encoding=f32le"))
+    protocol.send_request(protocol.connect())
+    with create_connection(odd[0].split(":"), 30) as socket:
+        socket.sendall(b"".join(protocol.data_to_send()))
+        protocol.receive_data(socket.recv(2**16))
+        for chunk in np.split(helpers.scene(), 10):
+            protocol.send_binary(chunk.tobytes())
+            socket.sendall(protocol.data_to_send()[-1])
+            time.sleep(0.05)
+        protocol.send_text(b"end")
+        socket.sendall(protocol.data_to_send()[-1])
+        told = b""
+        while b'"type":"end"' not in told and (more := socket.recv(2**16)):
+            told += more
+    assert b'{"type":"end","seconds":4.0}' in told
+
+
+def test_an_abandoned_upload_stops_and_lets_the_next_one_in(odd, wav):
+    address, begun = odd
+    with create_connection(address.split(":")) as socket:
+        socket.sendall(f"POST /detect HTTP/1.1\r\nHost: {address}\r\nContent-Length: 7\r\n\r\nendless".encode())
+        helpers.until(begun.exists)
+    helpers.assert_marks(http(address).post("/detect", content=wav.read_bytes()).json()["events"])
+
+
+def test_features_are_those_of_the_first_node_that_does_not_give_audio(tmp_path):
+    pipeline = tmp_path / "p.yaml"
+    nodes = "audio: {type: file}, twice: {type: add, input: [audio, audio]}, frontend: {type: log_mel, bands: 8}"
+    pipeline.write_text(f"nodes: {{{nodes}}}")
+    with serving(pipeline) as address:
+        messages = stream(address, helpers.scene(), query="features=1")
+    found = np.concatenate([message["values"] for message in of("features", messages)])
+    np.testing.assert_allclose(found, ag.load(pipeline)(helpers.scene()[None])["frontend"].row(0), atol=0.01)
 
 
 def test_other_origins_and_host_names_are_refused(address):

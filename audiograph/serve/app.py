@@ -73,7 +73,8 @@ def _about(hub: Hub) -> dict[str, Any]:
         spec = graph.nodes[name].output
         about[kind] = {"rate": float(spec.rate), "count": spec.features, "hertz": [round(each) for each in spec.hertz]}
         about["labels"] = about["labels"] or list(spec.labels)
-    return about
+    reported = [label for name in hub.decoders for label in graph.pipeline.parts[name].instance.output.labels]
+    return about | {"reported": list(dict.fromkeys(reported)) or about["labels"]}
 
 
 def _application(hub: Hub) -> FastAPI:

@@ -1,10 +1,13 @@
 """Sinks that write a line for each event or frame."""
 
 import json
+from functools import cached_property
 
 import attrs
 
 import audiograph as ag
+
+_WIDEST_LABEL = 16  # a longer one shifts its own row
 
 
 @attrs.frozen
@@ -47,9 +50,13 @@ class EventTable(EventLines):
         where = "  ".join(filter(None, [recording.name, recording.fields(event).get("time")]))
         return self._row(f"{event.onset:.2f}", f"{event.offset:.2f}" * ended, event.label, f"{event.score:.2f}", where)
 
+    @cached_property
+    def _width(self) -> int:
+        lengths = [len(name) for spec in self.sources.values() for name in spec.labels]
+        return min(_WIDEST_LABEL, max([len("label"), *lengths]))
+
     def _row(self, onset: str, offset: str, label: str, score: str, file: str) -> str:
-        width = max(5, *(len(name) for spec in self.sources.values() for name in spec.labels))
-        return f"{onset:>9} {offset:>9}  {ag.printable(label):<{width}}  {score:>5}  {ag.printable(file)}"
+        return f"{onset:>9} {offset:>9}  {ag.printable(label):<{self._width}}  {score:>5}  {ag.printable(file)}"
 
 
 class JsonLines(EventLines):

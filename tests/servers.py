@@ -12,7 +12,7 @@ import numpy as np
 import soundfile
 
 import helpers
-from audiograph.graph import clock
+from audiograph.core import clock
 from audiograph_sources.network import Network
 
 EPOCH = 1_800_000_000.0

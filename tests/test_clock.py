@@ -21,7 +21,7 @@ from websockets.sync.client import connect
 import audiograph as ag
 import helpers
 import servers
-from audiograph.graph.clock import MOST_OPEN, Clock
+from audiograph.core.clock import MOST_OPEN, Clock
 from audiograph.serve.app import _application
 from audiograph.serve.hub import Hub
 from audiograph_sources.stdin import Stdin

@@ -45,6 +45,7 @@ from audiograph.jobs.run import LiveControl, run
 from audiograph.onnx.export import export
 from audiograph.runtime.graph import Graph, load
 from audiograph.streaming.streams import Stream, Streams
+from audiograph.training.distill import distill
 from audiograph.training.train import train
 
 __all__ = [
@@ -109,6 +110,7 @@ __all__ = [
     "count_channels",
     "csv_line",
     "decode_pipe",
+    "distill",
     "downloads_allowed",
     "evaluate",
     "export",

@@ -11,7 +11,7 @@ import warnings
 
 import typer
 
-from audiograph.cli import data, deploy, inspect, learn, plugins, run
+from audiograph.cli import data, deploy, distill, inspect, learn, plugins, run
 from audiograph.cli.console import Messages
 from audiograph.core.errors import AudiographError, AudioWarning, InputError
 
@@ -27,6 +27,7 @@ app.command()(plugins.nodes)
 app.command()(data.extract)
 app.command()(data.scenes)
 app.command()(learn.train)
+app.command()(distill.distill)
 app.command("eval")(learn.evaluate)
 app.command()(learn.compare)
 app.command()(deploy.serve)

@@ -17,6 +17,7 @@ class Batch:
     activity: Tensor  # [batch, cells, classes]: 1 where a class sounds, 0 where not, UNSURE where it may
     cell: int  # samples in each cell of `activity`
     sample_rate: int
+    clean: Tensor | None = None  # `audio` as it was before the recipe's `degrade`, if that has any
 
     def with_(self, **changes: Any) -> "Batch":
         return attrs.evolve(self, **changes)

@@ -13,6 +13,8 @@ from audiograph.pipeline.convert import structure, unstructure
 from audiograph.pipeline.document import Key
 from audiograph.pipeline.draft import Draft
 
+_SECTIONS = ("augment", "stages", "objective", "loss", "distill", "degrade")
+
 
 @attrs.frozen
 class StageSettings:
@@ -20,6 +22,7 @@ class StageSettings:
 
     optimizer: Literal["adamw", "muon"] = option("adamw", "`muon` steps the hidden matrices, and AdamW the rest.")
     lr: float = option(2e-3, "The highest learning rate.", low=0)
+    relative: bool = option(False, "Rates are shares of each tensor's RMS, which suits weights that were trained.")
     node_lr: dict[str, float] = option(attrs.Factory(dict), "Other rates, by node or `node.part`.", low=0)
     schedule: Literal["cosine", "linear", "constant"] = option("cosine", "How the rate falls after `warmup`.")
     warmup: float = option(0.1, "The share of the steps over which the rate rises.", low=0, high=1)
@@ -30,6 +33,7 @@ class StageSettings:
 
 @attrs.frozen
 class Settings:
+    init: str | None = option(None, "The model to start from, unless `--init` names one. By default, random weights.")
     steps: int | None = option(None, "Optimiser steps. By default they follow the dataset's size.", low=1)
     effort: float = option(1.0, "Scales the default `steps`: 50 times the root of the data's seconds.", low=0, high=1e4)
     batch: int = option(32, "Crops in a step.", low=1, high=65536)
@@ -53,6 +57,17 @@ class Settings:
 
 
 @attrs.frozen
+class DistillSettings:
+    """How `distill` copies a teacher."""
+
+    temperature: float = option(1.0, "Divides both models' logits, so that faint scores count for more.", low=0.1)
+    embedding: float = option(1.0, "Weighs the embeddings' squared error, as a share of their variance.", low=0)
+    window: Duration | None = option(None, "The student's embedding is averaged over this. By default, its `pool`.")
+    labelled: float = option(0.25, "The share of each batch that is drawn from `--labelled`.", low=0, high=1)
+    truth: float = option(1.0, "Weighs the loss on those true labels.", low=0)
+
+
+@attrs.frozen
 class Stage:
     name: str
     settings: StageSettings
@@ -65,21 +80,27 @@ class Recipe:
     settings: Settings
     augmentations: dict[str, Augmentation]
     stages: tuple[Stage, ...]
+    distill: DistillSettings
+    degradations: dict[str, Augmentation]  # what only the student hears
     written: dict[str, Any]  # all of the above as plain data
 
 
 def read_recipe(draft: Draft) -> Recipe:
     given = draft.train
-    known = {*attrs.fields_dict(Settings), *attrs.fields_dict(StageSettings), "augment", "stages", "objective", "loss"}
+    known = {*attrs.fields_dict(Settings), *attrs.fields_dict(StageSettings), *_SECTIONS}
     for key in given:
         if key not in known:
             raise draft.places.error(("train", str(key)), f"`train` has no option `{key}`. {suggest(key, known)}")
     with draft.places.blame("train"):
         settings = structure(Settings, {k: v for k, v in given.items() if k in attrs.fields_dict(Settings)})
-    made = {n: _plugin(draft, "augmentation", n, v, ("augment", n)) for n, v in _section(draft, "augment").items()}
+    with draft.places.blame("train", "distill"):
+        distill = structure(DistillSettings, _section(draft, "distill"))
+    (augmentations, augment), (degradations, degrade) = (_augmentations(draft, key) for key in ("augment", "degrade"))
     shared = {k: v for k, v in given.items() if k in (*attrs.fields_dict(StageSettings), "objective", "loss")}
     whole, written = _stage(draft, "training", shared, ())
-    written = unstructure(settings) | written | {"augment": {name: plain for name, (_, plain) in made.items()}}
+    written = unstructure(settings) | written | {"augment": augment}
+    if "distill" in given or degrade:
+        written |= {"distill": unstructure(distill), "degrade": degrade}
     stages = []
     for name, own in _section(draft, "stages").items():
         if not isinstance(own, Mapping):
@@ -87,7 +108,12 @@ def read_recipe(draft: Draft) -> Recipe:
         stage, plain = _stage(draft, name, shared | dict(own), ("stages", name))
         stages.append(stage)
         written.setdefault("stages", {})[name] = {key: plain[key] for key in own}
-    return Recipe(settings, {name: plugin for name, (plugin, _) in made.items()}, tuple(stages or [whole]), written)
+    return Recipe(settings, augmentations, tuple(stages or [whole]), distill, degradations, written)
+
+
+def _augmentations(draft: Draft, section: str) -> tuple[dict[str, Augmentation], dict[str, Any]]:
+    made = {n: _plugin(draft, "augmentation", n, v, (section, n)) for n, v in _section(draft, section).items()}
+    return {name: plugin for name, (plugin, _) in made.items()}, {name: plain for name, (_, plain) in made.items()}
 
 
 def _section(draft: Draft, name: str) -> dict[str, Any]:

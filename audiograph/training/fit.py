@@ -1,10 +1,12 @@
 """The optimisation loop. All randomness derives from the seed and the step, so a run can resume exactly."""
 
+import hashlib
 import itertools
 import logging
 import math
 import time
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -12,12 +14,11 @@ from torch import Tensor, nn
 
 from audiograph.core.errors import AudiographError, suggest
 from audiograph.core.progress import Progress
-from audiograph.data.batch import Batch
-from audiograph.pipeline.recipe import Stage
+from audiograph.data.batch import Batch, Objective
+from audiograph.pipeline.recipe import Settings, Stage
 from audiograph.runtime.captured import Captures
 from audiograph.runtime.graph import Graph
 from audiograph.training.checkpoint import Checkpoint
-from audiograph.training.crops import Crops
 from audiograph.training.optimiser import Optimiser
 from audiograph.training.precision import has_bfloat16
 
@@ -32,21 +33,29 @@ _FALLS: dict[str, Callable[[float], float]] = {
 log = logging.getLogger(__name__)
 
 
+class Draws(Protocol):
+    def draw(self, size: int, random: np.random.Generator) -> Batch: ...
+
+
 class Fit:
-    """Trains `graph` in place. `validate` scores it in eval mode, for the learning curve only."""
+    """Trains `graph` in place. `validate` scores it in eval mode, for the learning curve only.
+
+    An `objective` takes the place of the recipe's.
+    """
 
     def __init__(
         self,
         graph: Graph,
-        crops: Crops,
+        crops: Draws,
         steps: int,
         checkpoint: Checkpoint,
         validate: Callable[[], dict[str, float]],
         progress: Progress,
+        objective: Objective | None = None,
     ) -> None:
         self.graph, self.crops, self.steps = graph, crops, steps
         self.checkpoint, self.validate, self.progress = checkpoint, validate, progress
-        self.recipe = graph.pipeline.recipe
+        self.recipe, self.objective = graph.pipeline.recipe, objective
         self.weights = {name: p for name, p in graph.nodes.named_parameters() if p.requires_grad}
         self.average = {name: p.detach().clone() for name, p in self.weights.items()}
         self.step = 0
@@ -110,7 +119,8 @@ class Fit:
 
     def _loss(self, stage: Stage, step: int) -> Tensor:
         registry, exclusive = self.graph.pipeline.registry, self.graph.scores.exclusive
-        objective = stage.objective or registry.find("objective", "clip" if exclusive else "frames").value()
+        usual = registry.find("objective", "clip" if exclusive else "frames").value
+        objective = self.objective or stage.objective or usual()
         loss = stage.loss or registry.find("loss", "cross_entropy" if exclusive else "binary").value()
         if self.graph.captures:
             self.graph.captures.next_step()
@@ -123,6 +133,8 @@ class Fit:
         batch = self.crops.draw(self.recipe.settings.batch, random).to(self.graph.device)
         for augmentation in self.recipe.augmentations.values():
             batch = augmentation(batch, generator)
+        for degradation in self.recipe.degradations.values():
+            batch = degradation(batch.with_(clean=batch.audio) if batch.clean is None else batch, generator)
         return batch
 
     def _module(self, name: str, option: str) -> nn.Module:
@@ -177,3 +189,20 @@ class Fit:
             self._moments = groups.get("moments", {})
             self.step, self.losses, self.curve = notes["step"], notes["losses"], notes["curve"]
             log.info("Resuming from step %d.", self.step)
+
+
+def steps_for(settings: Settings, seconds: float) -> int:
+    """For so much audio."""
+    return settings.steps or max(int(round(settings.effort * min(50 * math.sqrt(seconds), 10_000), -2)), 300)
+
+
+def run_key(graph: Graph, *data: object) -> str:
+    """Names a run by its pipeline, its starting weights, and whatever tells its `data` from another run's."""
+    return hashlib.sha256(repr((graph.pipeline.written(), weights_digest(graph), data)).encode()).hexdigest()
+
+
+def weights_digest(graph: Graph) -> str:
+    digest = hashlib.sha256()
+    for tensor in graph.nodes.state_dict().values():
+        digest.update(tensor.numpy(force=True).tobytes())
+    return digest.hexdigest()[:16]

@@ -1,6 +1,7 @@
 """A pipeline's graph with new weights and a dataset's labels."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,9 +10,21 @@ from audiograph.core.ends import Decoder
 from audiograph.core.errors import AudiographError
 from audiograph.core.registry import Registry
 from audiograph.pipeline.build import build, is_classifier
+from audiograph.pipeline.model import WEIGHTS_FILE
 from audiograph.pipeline.recipe import read_recipe
-from audiograph.pipeline.resolve import PipelineLike, resolve
+from audiograph.pipeline.resolve import PIPELINE_FILE, PipelineLike, resolve
 from audiograph.runtime.graph import Graph, placed
+from audiograph.training.checkpoint import CHECKPOINT_FILE
+
+
+def require_free(folder: Path, overwrite: bool) -> None:
+    """That a new model may be written there."""
+    if folder.is_file():
+        raise AudiographError(f"{folder} is a file. `--out` names a folder.")
+    # Weights beside a checkpoint, with no pipeline file, are those of a save that was killed.
+    taken = (PIPELINE_FILE,) if (folder / CHECKPOINT_FILE).exists() else (PIPELINE_FILE, WEIGHTS_FILE)
+    if not overwrite and any((folder / name).exists() for name in taken):
+        raise AudiographError(f"{folder} already holds a model. Choose another --out, or pass --overwrite.")
 
 
 def fresh_graph(

@@ -13,14 +13,15 @@ from audiograph.runtime.graph import Graph
 _LEAST_SIDE = 24  # a first layer or a depthwise kernel is thinner, and has little to orthogonalise
 _MOMENTUM = 0.9
 _MOST_NORM = 5.0
+_LEAST_RMS = 0.01  # so that a tensor of zeros still moves
 
 
 class Optimiser:
     """Freezes what the stage freezes, and steps the other `weights`."""
 
     def __init__(self, graph: Graph, weights: Mapping[str, Tensor], settings: StageSettings) -> None:
-        self.weights = weights
-        groups: dict[tuple[bool, float, float], list[Tensor]] = {}
+        self.weights, self.relative = weights, settings.relative
+        groups: dict[tuple[bool, float, float, str], list[Tensor]] = {}
         for name, weight in weights.items():
             around = [".".join(name.split(".")[:n]) for n in range(name.count("."), 0, -1)]
             weight.requires_grad_(not set(around) & {*settings.freeze, *graph.frozen})
@@ -29,14 +30,14 @@ class Optimiser:
             hidden = weight.ndim > 1 and min(weight.flatten(1).shape) >= _LEAST_SIDE and graph.classifier not in around
             if weight.requires_grad:
                 key = hidden and settings.optimizer == "muon", rate, settings.weight_decay * (weight.ndim > 1)
-                groups.setdefault(key, []).append(weight)
+                groups.setdefault((*key, name if self.relative else ""), []).append(weight)
         if not groups:
             raise graph.pipeline.places.error(("train", "freeze"), "everything is frozen, so nothing can learn.")
         self._parts = [
             Muon(own, rate, decay, torch.bfloat16 if graph.mixed_precision else torch.float32)
             if muon
             else torch.optim.AdamW(own, rate, weight_decay=decay, fused=True)
-            for (muon, rate, decay), own in groups.items()
+            for (muon, rate, decay, _), own in groups.items()
         ]
         self._states = {weight: part.state for part in self._parts for weight in part.param_groups[0]["params"]}
 
@@ -45,7 +46,9 @@ class Optimiser:
         loss.backward()
         nn.utils.clip_grad_norm_(self.weights.values(), _MOST_NORM)
         for part in self._parts:
-            part.param_groups[0]["lr"] = part.defaults["lr"] * factor
+            (group,) = part.param_groups
+            size = max(group["params"][0].detach().square().mean().sqrt().item(), _LEAST_RMS) if self.relative else 1
+            group["lr"] = part.defaults["lr"] * factor * size
             part.step()
             part.zero_grad()
 

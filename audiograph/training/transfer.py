@@ -1,16 +1,27 @@
 """Starting from another model's weights."""
 
 import logging
+import textwrap
 from pathlib import Path
 
 import torch
 
 from audiograph.core.errors import AudiographError
-from audiograph.core.registry import Registry
+from audiograph.pipeline.model import read_weights
 from audiograph.pipeline.resolve import PipelineLike
 from audiograph.runtime.graph import Graph, load
 
 log = logging.getLogger(__name__)
+
+
+def start_from(init: PipelineLike | None, graph: Graph) -> list[str]:
+    """Load the weights of `init`, or else of the recipe's. Returns what they were trained on."""
+    init = graph.pipeline.recipe.settings.init if init is None else init
+    if init is None or init == "none":
+        return []
+    donor, folder = open_donor(init, graph.pipeline.registry)
+    transfer(donor, graph)
+    return sorted(read_weights(folder)[1])
 
 
 def open_donor(init: PipelineLike, registry: Registry) -> tuple[Graph, Path]:
@@ -43,8 +54,9 @@ def transfer(donor: Graph, graph: Graph) -> None:
         copied.setdefault(node, []).append(fits)
     if not any(any(flags) for flags in copied.values()):
         raise AudiographError("--init: that model has no weights that fit this pipeline's nodes.")
+    names = textwrap.shorten(", ".join(shared), 200, placeholder=" ...")
     for node, flags in copied.items():
         if node == classifier and any(flags):
-            log.info("--init: `%s` keeps %d of its %d labels: %s", node, len(shared), len(new), ", ".join(shared))
+            log.info("--init: `%s` keeps %d of its %d labels: %s", node, len(shared), len(new), names)
         else:
             log.info("--init: `%s` loaded %d of its %d tensors.", node, sum(flags), len(flags))

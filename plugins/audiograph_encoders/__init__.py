@@ -8,6 +8,7 @@ from audiograph_encoders.linear import Linear
 from audiograph_encoders.onnx_model import OnnxModel
 from audiograph_encoders.pretrained import Pretrained
 from audiograph_encoders.resnet import ResNet, SkNet
+from audiograph_encoders.separable import SeparableStem
 from audiograph_encoders.tflite_model import TfliteModel
 from audiograph_encoders.transformer import Transformer
 from audiograph_encoders.weighting import BandGate
@@ -24,6 +25,7 @@ def audiograph_nodes() -> dict[str, type]:
         "onnx_model": OnnxModel,
         "pretrained": Pretrained,
         "resnet": ResNet,
+        "separable_stem": SeparableStem,
         "sknet": SkNet,
         "tflite_model": TfliteModel,
         "transformer": Transformer,

@@ -23,6 +23,10 @@ _TO_AND_FROM: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]
 }
 
 
+def on_scale(scale: Scale, hertz: Array) -> Array:
+    return _TO_AND_FROM[scale][0](hertz)
+
+
 def spaced(scale: Scale, low: float, high: float, count: int) -> Array:
     """`count` frequencies in Hz, evenly spaced on `scale`."""
     to, back = _TO_AND_FROM[scale]

@@ -10,7 +10,7 @@ from torch import Tensor
 
 import audiograph as ag
 from audiograph_frontends.dft import Rfft
-from audiograph_frontends.scales import band_range, require_audio, spaced
+from audiograph_frontends.scales import band_range, on_scale, require_audio, spaced
 
 MOST_FFT = 2**16
 _TAPERS = {
@@ -28,6 +28,7 @@ class Framing:
     n_fft: int | None = ag.option(None, "By default, the next power of two.", low=2, high=MOST_FFT)
     taper: Literal["hann", "hamming", "blackman", "boxcar"] = ag.option("hann", "The window's shape.")
     magnitude: bool = ag.option(False, "Use the spectrum's magnitude, not its power.")
+    centred: bool = ag.option(True, "Otherwise a frame's window ends where its hop does, and nothing looks ahead.")
 
 
 class Spectrum(ag.Windowed):
@@ -44,8 +45,9 @@ class Spectrum(ag.Windowed):
         n_fft = config.n_fft or max(2, 1 << (window - 1).bit_length())
         # All the FFT's padding goes before the window, where it costs no look-ahead and changes only phases.
         padding = n_fft - window
-        left = n_fft // 2 - padding // 2 + padding
-        super().__init__(config, audio, size=n_fft, hop=audio.frames(config.hop), left=left, shape=(n_fft // 2 + 1,))
+        hop = audio.frames(config.hop)
+        left = n_fft // 2 - padding // 2 + padding if config.centred else max(0, n_fft - hop)
+        super().__init__(config, audio, size=n_fft, hop=hop, left=left, shape=(n_fft // 2 + 1,))
         taper = _TAPERS[config.taper](window, dtype=torch.float64).float()  # type: ignore[operator]
         self.register_buffer("taper", torch.nn.functional.pad(taper, (padding, 0)), persistent=False)
         self.rfft = Rfft(n_fft)
@@ -82,6 +84,9 @@ class MelFraming(Framing):
     f_min: float = ag.option(0.0, "The lowest band's lower edge, in Hz.", low=0)
     f_max: float | None = ag.option(None, "The highest band's upper edge. By default, half the sample rate.")
     scale: Literal["slaney", "htk"] = ag.option("slaney", "The mel formula.")
+    triangles: Literal["librosa", "kaldi"] = ag.option(
+        "librosa", "librosa's have equal areas. Kaldi's, like TensorFlow's, peak at 1 and are straight in mels."
+    )
     floor: float = ag.option(1e-6, "Added before the logarithm.", low=1e-30)
 
 
@@ -96,8 +101,10 @@ class Mel(Spectrum):
         if config.bands * self.size > 2**23:
             raise ag.OptionError("bands", f"`bands` times `n_fft` may be at most {2**23:,}.")
         edges = spaced(config.scale, *band_range(audio, config.f_min, config.f_max), config.bands + 2)
-        triangles = [np.interp(self.hertz, edges[band : band + 3], [0, 1, 0]) for band in range(config.bands)]
-        weights = np.stack(triangles, 1) * 2 / (edges[2:] - edges[:-2])
+        kaldi = config.triangles == "kaldi"
+        bins, corners = (on_scale(config.scale if kaldi else "linear", hertz) for hertz in (self.hertz, edges))
+        triangles = [np.interp(bins, corners[band : band + 3], [0, 1, 0]) for band in range(config.bands)]
+        weights = np.stack(triangles, 1) * (1 if kaldi else 2 / (edges[2:] - edges[:-2]))
         if not weights.any(0).all():
             empty = f"{(~weights.any(0)).sum()} of {config.bands} bands hold no bin of a {self.size}-point FFT"
             raise ag.OptionError("bands", f"{empty}. Use fewer bands, or a larger `n_fft`.")

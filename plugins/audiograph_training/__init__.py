@@ -2,6 +2,7 @@
 
 import audiograph as ag
 from audiograph_training.augmentations import Gain, Mix, Shift, Speed
+from audiograph_training.channels import Codec, Equalise, LowPass, Reverb
 from audiograph_training.losses import Binary, CrossEntropy, Focal
 from audiograph_training.masking import Masking
 from audiograph_training.noise import Noise
@@ -16,7 +17,17 @@ def audiograph_nodes() -> dict[str, type]:
 
 @ag.hookimpl
 def audiograph_augmentations() -> dict[str, type]:
-    return {"gain": Gain, "mix": Mix, "noise": Noise, "shift": Shift, "speed": Speed}
+    return {
+        "codec": Codec,
+        "equalise": Equalise,
+        "gain": Gain,
+        "low_pass": LowPass,
+        "mix": Mix,
+        "noise": Noise,
+        "reverb": Reverb,
+        "shift": Shift,
+        "speed": Speed,
+    }
 
 
 @ag.hookimpl

@@ -16,9 +16,12 @@ class Gain:
 
     low: float = ag.option(-10.0, "In dB.")
     high: float = ag.option(10.0, "In dB.")
+    chance: float = ag.option(1.0, "The share of crops that are changed.", low=0, high=1)
 
     def __call__(self, batch: ag.Batch, generator: torch.Generator) -> ag.Batch:
-        return batch.with_(audio=batch.audio * amplitude(uniform(batch, generator, self.low, self.high)))
+        draw = uniform(batch, generator, 0, 1)
+        decibels = torch.where(draw < self.chance, self.low + (self.high - self.low) * draw / self.chance, 0)
+        return batch.with_(audio=batch.audio * amplitude(decibels))
 
 
 @attrs.frozen

@@ -1,5 +1,6 @@
 """From a teacher and unlabelled audio to a model folder."""
 
+import itertools
 import logging
 import os
 from collections.abc import Mapping, Sequence
@@ -143,7 +144,7 @@ def _pieces(take: Take, cells: int, cell: int) -> list[Take]:
     edges = np.linspace(0, len(take.levels), -(-len(take.levels) // cells) + 1).astype(int)
     return [
         attrs.evolve(take, values=take.values[start * cell : stop * cell], levels=take.levels[start:stop])
-        for start, stop in zip(edges, edges[1:], strict=False)
+        for start, stop in itertools.pairwise(edges)
     ]
 
 

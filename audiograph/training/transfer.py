@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from audiograph.core.errors import AudiographError
+from audiograph.core.registry import Registry
 from audiograph.pipeline.model import read_weights
 from audiograph.pipeline.resolve import PipelineLike
 from audiograph.runtime.graph import Graph, load

@@ -2,6 +2,7 @@ import math
 from typing import TypeVar
 
 import attrs
+import torch
 from torch import Tensor, nn
 
 import audiograph as ag
@@ -59,6 +60,9 @@ class _Convolution(ag.Windowed):
     def convolved(self, conv: nn.Conv2d, frames: Tensor) -> Tensor:
         # Both permutations are views: torch convolves channels-last memory as it lies.
         picture = frames.flatten(2).unflatten(2, self.by_band).contiguous().permute(0, 3, 1, 2)
+        if conv.groups > 1 and conv.stride != (1, 1) and torch.is_autocast_enabled("cpu"):
+            with torch.autocast("cpu", enabled=False):  # oneDNN's bfloat16 gradient of this is ten times slower
+                return self.convolved(conv, frames.float())
         return conv(picture).relu_().permute(0, 2, 3, 1)
 
 

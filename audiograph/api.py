@@ -20,6 +20,7 @@ from audiograph.core.options import option
 from audiograph.core.registry import Registry, hookimpl, register
 from audiograph.core.results import Event, Events, Frames, LearnedFilters, Outputs
 from audiograph.core.spec import Spec
+from audiograph.core.urls import without_secrets
 from audiograph.data.audio import count_channels, decode_pipe, read_audio, stream_audio
 from audiograph.data.audio.containers import container_chunks
 from audiograph.data.audio.mono import to_mono
@@ -135,4 +136,5 @@ __all__ = [
     "suggest",
     "to_mono",
     "train",
+    "without_secrets",
 ]

@@ -1,15 +1,19 @@
 """Results go to standard output; progress and warnings go to standard error."""
 
 import logging
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from audiograph.core.errors import printable
+from audiograph.core.urls import without_secrets
 
 if TYPE_CHECKING:
     from audiograph.core.progress import Progress
+
+CLEAR_BELOW = "\x1b[J"
 
 
 class Messages(logging.Handler):
@@ -20,8 +24,16 @@ class Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         self.failed |= record.levelno >= logging.ERROR
         level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        level = "\x1b[J" * sys.stderr.isatty() + level  # clears the live levels below the cursor
-        print(level + "\n".join(map(printable, record.getMessage().split("\n"))), file=sys.stderr)
+        clear = CLEAR_BELOW if sys.stderr.isatty() else ""  # the live levels
+        # A URL that was typed in the wrong place is quoted by an error that does not know it for one.
+        message = re.sub(r"\w+:/{1,2}[^\s`]*[?@][^\s`]*", _hidden, record.getMessage())
+        print(clear + level + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+
+
+def _hidden(url: re.Match[str]) -> str:
+    scheme, slashes, rest = re.split(r"(:/+)", url[0], maxsplit=1)  # a path has lost one of the slashes
+    shown = rest.rstrip(":,.")
+    return scheme + slashes + without_secrets(f"://{shown}").removeprefix("://") + rest[len(shown) :]
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> None:

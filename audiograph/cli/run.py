@@ -1,8 +1,7 @@
 import signal
 import sys
 import threading
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,6 +9,7 @@ from audiograph.cli import options
 from audiograph.cli.options import Device, PipelineName, Ray, Settings
 
 _INPUTS = "Files, folders, globs, `-`, `mic`, stream URLs, or a table of names and URLs."
+_OUT = "A file, a folder/ or a URL. Its ending picks the sink, unless that is named: clips=clips/. May be repeated."
 
 
 def run(
@@ -20,8 +20,11 @@ def run(
     realtime: Annotated[
         bool, typer.Option("--realtime", help="Replay files at their own pace, as live input.")
     ] = False,
-    out: Annotated[Path | None, typer.Option(help="Write here. The ending picks the sink.")] = None,
+    out: Annotated[list[str] | None, typer.Option(metavar="[SINK=]WHERE", help=_OUT)] = None,
     format: Annotated[str | None, typer.Option(help="The sink to use, such as jsonl, raven or clips.")] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace an output file even if it may hold labels or a live log.")
+    ] = False,
     onsets: Annotated[bool, typer.Option("--onsets", help="Also write a line as each event starts.")] = False,
     rate: Annotated[int | None, typer.Option(help="Standard input is raw PCM at this rate.")] = None,
     channels: Annotated[int | None, typer.Option(help="Of raw PCM; 1 by default.")] = None,
@@ -45,7 +48,8 @@ def run(
     from audiograph.jobs.run import LiveControl, run
     from audiograph.runtime.graph import load
 
-    graph, stop = load(pipeline, options.settings(set), device=device), threading.Event()
+    settings, sink_options = _without_sink_options(pipeline, options.settings(set))
+    graph, stop = load(pipeline, settings, device=device), threading.Event()
     given = {"rate": rate, "channels": channels, "encoding": encoding, "timezone": timezone, "ca_file": ca_file}
 
     def going_live() -> None:
@@ -62,10 +66,33 @@ def run(
             inputs or [],
             out=out,
             format=format,
+            overwrite=overwrite,
             chunk=chunk or ("10ms" if stream else None),
             realtime=realtime,
             onsets=onsets,
             source_options={name: value for name, value in given.items() if value is not None},
+            sink_options=sink_options,
             ray=ray,
             live=LiveControl(stop, going_live, monitor),
         )
+
+
+def _without_sink_options(pipeline: str, settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """`--set clips.before=2s` is for the sink that `--out` adds, unless the pipeline has a node of that name."""
+    from audiograph.core.registry import installed
+    from audiograph.jobs.destinations import sink_types
+    from audiograph.pipeline.resolve import resolve
+
+    named = {key.partition(".")[0] for key in settings} & sink_types(installed()).keys()
+    added = {name for name in named if name not in settings and f"{name}.type" not in settings}
+    if added:
+        added -= resolve(pipeline, {}, installed()).nodes.keys()
+    rest: dict[str, Any] = {}
+    sink_options: dict[str, dict[str, Any]] = {}
+    for key, value in settings.items():
+        name, _, option = key.partition(".")
+        if name in added:
+            sink_options.setdefault(name, {})[option] = value
+        else:
+            rest[key] = value
+    return rest, sink_options

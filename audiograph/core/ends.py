@@ -1,7 +1,6 @@
 """The nodes outside the tensor graph: sources before it, decoders and sinks after it."""
 
 import itertools
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 
 from audiograph.core.arrivals import Arrivals
 from audiograph.core.clock import Timeline
-from audiograph.core.files import whole_file
+from audiograph.core.files import inside, numbered, whole_file
 from audiograph.core.options import NoOptions
 from audiograph.core.results import Event, Outputs
 from audiograph.core.spec import Spec
@@ -117,6 +116,8 @@ class Target:
     folder: Path | None  # in place of `file`, for a sink that has "" among its endings
     live: bool
     recordings: int
+    url: str | None = attrs.field(default=None, repr=False)  # in place of `file`, for a sink that has `schemes`
+    onsets: bool = False  # True if the user wants to hear of each event as it starts
 
 
 class Sink:
@@ -124,7 +125,10 @@ class Sink:
 
     Config: ClassVar[type] = NoOptions
     endings: ClassVar[tuple[str, ...]] = ()  # the endings of `--out` that pick this sink
-    reads: ClassVar[Literal["events", "frames", "all"]] = "events"
+    schemes: ClassVar[tuple[str, ...]] = ()  # or the schemes of the URLs that it sends to
+    reads: ClassVar[Literal["events", "frames", "audio and events", "all"]] = "events"
+    terminal: ClassVar[bool] = False  # True if it is only a display, which any `--out` replaces
+    announces: ClassVar[bool] = False  # True if it follows the target's `onsets`
     binary: ClassVar[bool] = False  # True if it needs `--out`
     appends: ClassVar[bool] = False  # True if live results are added to the file as they come
     interleaves: ClassVar[bool] = False  # True if it can take several recordings' results in any order
@@ -140,7 +144,7 @@ class Sink:
         """Called with a recording's length after its last results, also when it failed midway."""
 
     def close(self) -> None:
-        """Called after the last recording."""
+        """Called after the last recording. A sink with a URL raises `ConnectionError` if results were lost."""
 
     def print(self, line: str) -> None:
         # File names that are no valid UTF-8 keep their bytes.
@@ -149,8 +153,7 @@ class Sink:
     def create(self, *names: str, ending: str) -> AbstractContextManager[BinaryIO]:
         """A new file in the target's folder. Whatever `names` hold, it stays inside, and replaces nothing."""
         assert self.target.folder is not None
-        safe = [re.sub(r'[\x00-\x1f/\\:*?"<>|]|^\.', "_", name)[-60:] or "_" for name in names]
-        folder = self.target.folder.joinpath(*safe[:-1])
-        folder.mkdir(parents=True, exist_ok=True)
-        paths = (folder / f"{safe[-1]}{f' ({n})' * (n > 1)}{ending}" for n in itertools.count(1))
+        stem = inside(self.target.folder, names)
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        paths = (numbered(stem, number, ending) for number in itertools.count(1))
         return whole_file(next(path for path in paths if not path.exists()))

@@ -1,9 +1,10 @@
 """Where caches live, and writing that leaves a whole file or none."""
 
 import os
+import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -17,6 +18,16 @@ def cache_folder(name: str) -> Path:
     folder = Path(os.environ.get("AUDIOGRAPH_CACHE") or platformdirs.user_cache_dir("audiograph")) / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def inside(folder: Path, names: Iterable[str]) -> Path:
+    """A path with a level for each name. Whatever they hold, it stays in the folder, and any system takes it."""
+    return folder.joinpath(*(re.sub(r'[\x00-\x1f/\\:*?"<>|]|^\.', "_", name[-60:]) or "_" for name in names))
+
+
+def numbered(stem: Path, number: int, ending: str) -> Path:
+    """`x.wav` for the first, and then `x (2).wav`."""
+    return stem.with_name(f"{stem.name} ({number}){ending}" if number > 1 else stem.name + ending)
 
 
 @contextmanager

@@ -1,24 +1,26 @@
-"""Driving a graph over recordings: files one after another, or live sources side by side."""
+"""From pieces of audio to results: files one after another, or live sources side by side."""
 
-import queue
-import threading
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+import math
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
-import torch
 
 from audiograph.core.ends import Recording
 from audiograph.core.errors import AudioWarning, InputError
 from audiograph.core.results import Outputs, one_row
-from audiograph.jobs.feed import Piece, ahead, pieces_with_faults
-from audiograph.runtime.graph import Graph
-from audiograph.runtime.offline import STEP_SAMPLES
+from audiograph.jobs.feed import Piece, ahead, pieces
 
+if TYPE_CHECKING:
+    from audiograph.runtime.graph import Graph
+    from audiograph.streaming.streams import Streams
+
+_PIECES_AHEAD = 16
 _BATCH_SAMPLES, _SLACK_SAMPLES = 2**19, 2**13
 _SORTED_FILES, _SORTED_SAMPLES = 64, 2**22
-_WAITING_CHUNKS = 256
+_WHOLE_FILE = 2**62  # samples
 
 
 @attrs.frozen
@@ -35,117 +37,87 @@ class Result:
     faults: tuple[AudioWarning, ...] = ()
 
 
-def drive_files(
-    graph: Graph,
-    recordings: Iterable[Recording],
-    outputs: Sequence[str],
-    chunk: int | None = None,
-    read_ahead: bool = True,
-) -> Generator[Result, None, None]:
-    """Short recordings run in batches and long ones in blocks, unless each `chunk` is to take the live step."""
-    plan = graph.route(outputs).plan
-    size = chunk or (2**62 if plan.whole_clip else -(-STEP_SAMPLES // plan.block) * plan.block)
-    streams = graph.streams(1, compiled=bool(chunk), outputs=outputs) if chunk or not plan.whole_clip else None
-    feed = (piece for recording in recordings for piece in pieces_with_faults(recording, size))
-    batch: list[Piece] = []
-    done = 0
-    with closing(ahead(feed, 16) if read_ahead else feed) as feed:
-        for piece in feed:
-            short = piece.last and not done and not chunk
-            if not short or len(batch) == _SORTED_FILES or sum(len(each.samples) for each in batch) > _SORTED_SAMPLES:
-                yield from _batched(graph, batch, outputs)
-                batch = []
-            if short or streams is None:
-                batch.append(piece)
-                continue
-            done += len(piece.samples)
+def drive_live(streams: "Streams", arrivals: Iterable[dict[int, Piece]]) -> Generator[Result, None, None]:
+    """The pieces that have arrived together, by slot, share one step."""
+    for arrived in arrivals:
+        chunks = {slot: piece.samples for slot, piece in arrived.items() if len(piece.samples)}
+        together = streams.push(chunks) if chunks else {}
+        for slot, piece in arrived.items():
+            if slot in chunks:
+                yield Result(piece.recording, one_row(together, slot))
             if piece.last:
-                rest = streams.finish(0, piece.samples)
-                own = rest if done or not piece.error else {}
-                yield Result(piece.recording, own, done / graph.sample_rate, piece.error, piece.faults)
-                done = 0
-            else:
-                for start in range(0, len(piece.samples), size):
-                    yield Result(piece.recording, streams.push(piece.samples[None, start : start + size]))
-    yield from _batched(graph, batch, outputs)
+                rest = one_row(streams.finish(slot), slot)
+                yield Result(piece.recording, rest, piece.end / streams.sample_rate, piece.error)
 
 
-def _batched(graph: Graph, waiting: list[Piece], outputs: Sequence[str]) -> Iterator[Result]:
-    """Recordings of similar length share a batch. Their results come in the order that they were given."""
-    order = sorted(range(len(waiting)), key=lambda index: -len(waiting[index].samples))
-    found: dict[int, Outputs] = {}
-    while order:
-        longest = len(waiting[order[0]].samples)
-        group = order[: max(1, _BATCH_SAMPLES // (longest + 1))]
-        group = [index for index in group if len(waiting[index].samples) + _SLACK_SAMPLES >= 0.7 * longest]
-        order, lengths = order[len(group) :], [len(waiting[index].samples) for index in group]
-        audio = np.zeros((len(group), longest), np.float32)
-        for row, index in zip(audio, group, strict=True):
-            row[: len(waiting[index].samples)] = waiting[index].samples
-        with torch.no_grad():
-            together = graph(audio, lengths, outputs=outputs)
-        found |= {index: one_row(together, row) for row, index in enumerate(group)}
-    for index, piece in enumerate(waiting):
-        own = found[index] if len(piece.samples) or not piece.error else {}
-        yield Result(piece.recording, own, len(piece.samples) / graph.sample_rate, piece.error, piece.faults)
-
-
-def drive_live(
-    graph: Graph,
-    recordings: Sequence[Recording],
-    outputs: Sequence[str],
-    stop: threading.Event,
-    starting: Callable[[], None],
+def drive_chunks(
+    graph: "Graph", recordings: Iterable[Recording], outputs: Sequence[str], size: int
 ) -> Generator[Result, None, None]:
-    """Each source is read on its own thread, and all share one batch. Setting `stop` flushes them all."""
-    streams = graph.streams(len(recordings), outputs=outputs)  # first: no audio may wait for the model
-    starting()
-    arrived: queue.Queue[tuple[int, object]] = queue.Queue(_WAITING_CHUNKS + 8 * len(recordings))
-    for slot, recording in enumerate(recordings):
-        threading.Thread(target=_listen, args=(recording, slot, arrived, stop), daemon=True).start()
-    done = dict.fromkeys(range(len(recordings)), 0)
-    try:
-        while done:
-            chunks, ended = _collect(arrived, stop)
-            if chunks:
-                found = streams.push(chunks)
-                for slot, samples in chunks.items():
-                    done[slot] += len(samples)
-                    yield Result(recordings[slot], one_row(found, slot))
-            for slot, error in (dict.fromkeys(done) | ended if stop.is_set() else ended).items():
-                if error is not None and not isinstance(error, InputError):
-                    raise error
-                yield Result(
-                    recordings[slot], one_row(streams.finish(slot), slot), done.pop(slot) / graph.sample_rate, error
-                )
-    finally:
-        stop.set()
+    """Files through the live step, `size` samples at a time."""
+    streams = graph.streams(1, outputs=outputs)
+    with closing(_file_pieces(recordings, size, read_ahead=True)) as feed:
+        for piece in feed:
+            yield from _streamed(streams, piece, size)
 
 
-def _listen(recording: Recording, slot: int, arrived: "queue.Queue[tuple[int, object]]", stop: threading.Event) -> None:
-    try:
-        for samples in recording.read():
-            if stop.is_set():
-                return
-            arrived.put((slot, samples))
-        arrived.put((slot, None))
-    except Exception as error:
-        arrived.put((slot, error))
+def drive_files(
+    graph: "Graph", recordings: Iterable[Recording], outputs: Sequence[str], read_ahead: bool = True
+) -> Generator[Result, None, None]:
+    """Files as fast as they go, in PyTorch: short ones in batches, and long ones in blocks."""
+    from audiograph.runtime.offline import STEP_SAMPLES
 
-
-def _collect(
-    arrived: "queue.Queue[tuple[int, object]]", stop: threading.Event
-) -> tuple[dict[int, np.ndarray], dict[int, Exception | None]]:
-    """All that has arrived, after a short wait for the first: audio by slot, and the slots that have ended."""
-    chunks: dict[int, list[np.ndarray]] = {}
-    ended: dict[int, Exception | None] = {}
-    try:
-        for count in range(arrived.maxsize):
-            slot, item = arrived.get(block=not count and not stop.is_set(), timeout=0.1)
-            if isinstance(item, np.ndarray):
-                chunks.setdefault(slot, []).append(item)
+    plan = graph.route(outputs).plan
+    size = _WHOLE_FILE if plan.whole_clip else math.ceil(STEP_SAMPLES / plan.block) * plan.block
+    streams = None if plan.whole_clip else graph.streams(1, compiled=False, outputs=outputs)
+    short: list[Piece] = []
+    with closing(_file_pieces(recordings, size, read_ahead)) as feed:
+        for piece in feed:
+            is_whole = piece.last and not piece.start
+            if not is_whole or len(short) == _SORTED_FILES or sum(each.end for each in short) > _SORTED_SAMPLES:
+                yield from _batched(graph, short, outputs)
+                short = []
+            if is_whole or streams is None:
+                short.append(piece)
             else:
-                ended[slot] = item if isinstance(item, Exception) else None
-    except queue.Empty:
-        pass
-    return {slot: np.concatenate(own) for slot, own in chunks.items()}, ended
+                yield from _streamed(streams, piece, size)
+    yield from _batched(graph, short, outputs)
+
+
+def _file_pieces(recordings: Iterable[Recording], size: int, read_ahead: bool) -> Generator[Piece, None, None]:
+    feed = (piece for recording in recordings for piece in pieces(recording, size))
+    return ahead(feed, _PIECES_AHEAD) if read_ahead else feed
+
+
+def _streamed(streams: "Streams", piece: Piece, size: int) -> Iterator[Result]:
+    if piece.last:
+        yield _last_result(piece, streams.finish(0, piece.samples), streams.sample_rate)
+        return
+    for start in range(0, len(piece.samples), size):
+        yield Result(piece.recording, streams.push(piece.samples[None, start : start + size]))
+
+
+def _batched(graph: "Graph", files: list[Piece], outputs: Sequence[str]) -> Iterator[Result]:
+    """Files of similar length share a batch. Their results come in the order that they were given."""
+    import torch
+
+    longest_first = sorted(range(len(files)), key=lambda index: -files[index].end)
+    found: dict[int, Outputs] = {}
+    while longest_first:
+        longest = files[longest_first[0]].end
+        group = longest_first[: max(1, _BATCH_SAMPLES // (longest + 1))]
+        group = [index for index in group if files[index].end + _SLACK_SAMPLES >= 0.7 * longest]
+        del longest_first[: len(group)]
+        audio = np.zeros((len(group), longest), np.float32)
+        for row, index in enumerate(group):
+            audio[row, : files[index].end] = files[index].samples
+        with torch.no_grad():
+            together = graph(audio, [files[index].end for index in group], outputs=outputs)
+        found |= {index: one_row(together, row) for row, index in enumerate(group)}
+    for index, piece in enumerate(files):
+        yield _last_result(piece, found[index], graph.sample_rate)
+
+
+def _last_result(piece: Piece, outputs: Outputs, sample_rate: int) -> Result:
+    """A file that could not be read at all has no outputs, so that no sink takes it for silence."""
+    is_unread = piece.error is not None and not piece.end
+    return Result(piece.recording, {} if is_unread else outputs, piece.end / sample_rate, piece.error, piece.faults)

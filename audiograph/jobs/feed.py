@@ -1,5 +1,6 @@
-"""Recordings as chunks of a chosen size, read ahead on a thread so that decoding overlaps computing."""
+"""Audio on its way in. Sources are read on threads, so that waiting and decoding overlap computing."""
 
+import contextlib
 import queue
 import threading
 import time
@@ -16,15 +17,24 @@ from audiograph.pipeline.build import Pipeline
 from audiograph.pipeline.convert import structure
 
 T = TypeVar("T")
+_WAITING_CHUNKS = 256
+_NO_SAMPLES = np.zeros(0, np.float32)
 
 
 @attrs.frozen
 class Piece:
+    """The next samples of a recording. The last piece has the `error` that ended it, and the `faults` on the way."""
+
     recording: Recording
     samples: Samples
+    start: int  # the number of samples before it
     last: bool = False
-    error: InputError | None = None  # why the recording ends here
+    error: InputError | None = None
     faults: tuple[AudioWarning, ...] = ()
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.samples)
 
 
 def recordings(pipeline: Pipeline, inputs: Sequence[str], given: Mapping[str, Any]) -> list[Recording]:
@@ -33,8 +43,8 @@ def recordings(pipeline: Pipeline, inputs: Sequence[str], given: Mapping[str, An
     `given` holds further options, from the user's command.
     """
     declared = pipeline.parts[pipeline.source].instance
-    offers = (offer.value for offers in pipeline.registry.offers("node").values() for offer in offers)
-    kinds = sorted({kind: None for kind in (type(declared), *offers) if issubclass(kind, Source)}, key=lambda k: k.rank)
+    installed = [offer.value for offers in pipeline.registry.offers("node").values() for offer in offers]
+    kinds = sorted((kind for kind in (type(declared), *installed) if issubclass(kind, Source)), key=lambda k: k.rank)
     names: dict[Any, list[str]] = {} if inputs else {type(declared): []}
     for name in inputs:
         kind = next((kind for kind in kinds if kind.accepts(name)), None)
@@ -58,7 +68,8 @@ def paced(recording: Recording, sample_rate: int, size: int) -> Recording:
         began, done = time.monotonic(), 0
         for chunk in recording.read():
             for start in range(0, len(chunk), size):
-                done += len(part := chunk[start : start + size])
+                part = chunk[start : start + size]
+                done += len(part)
                 time.sleep(max(0, began + done / sample_rate - time.monotonic()))
                 yield part
 
@@ -66,27 +77,25 @@ def paced(recording: Recording, sample_rate: int, size: int) -> Recording:
 
 
 def pieces(recording: Recording, size: int) -> Iterator[Piece]:
-    """Whole multiples of `size` samples, and then the rest."""
-    held: list[Samples] = [np.zeros(0, np.float32)]
-    count, error = 0, None
+    """A file in whole multiples of `size` samples, and then the rest."""
+
+    def chunks() -> Iterator[Samples]:  # so that an error or a fault in opening the file is caught too
+        yield from recording.read()
+
+    held: list[Samples] = []
+    faults: list[AudioWarning] = []
+    start, count, error = 0, 0, None
     try:
-        for chunk in recording.read():
+        for chunk in collecting(chunks(), faults):
             held.append(chunk)
             count += len(chunk)
             if count >= size:
-                joined, whole = np.concatenate(held), count // size * size
-                held, count = [joined[whole:]], count - whole
-                yield Piece(recording, joined[:whole])
+                joined, whole = _joined(held), count // size * size
+                yield Piece(recording, joined[:whole], start)
+                held, start, count = [joined[whole:]], start + whole, count - whole
     except InputError as failure:
         error = failure
-    yield Piece(recording, np.concatenate(held), last=True, error=error)
-
-
-def pieces_with_faults(recording: Recording, size: int) -> Iterator[Piece]:
-    """The last piece holds the faults that reading met, in place of warnings."""
-    faults: list[AudioWarning] = []
-    for piece in collecting(pieces(recording, size), faults):
-        yield attrs.evolve(piece, faults=tuple(faults)) if piece.last else piece
+    yield Piece(recording, _joined(held), start, last=True, error=error, faults=tuple(faults))
 
 
 def ahead(items: Iterable[T], depth: int = 2) -> Generator[T, None, None]:
@@ -107,12 +116,69 @@ def ahead(items: Iterable[T], depth: int = 2) -> Generator[T, None, None]:
     thread = threading.Thread(target=produce, daemon=True)
     thread.start()
     try:
-        while (entry := ready.get())[0]:
-            yield entry[1]
-        if entry[1] is not None:
-            raise entry[1]
+        while True:
+            is_item, value = ready.get()
+            if not is_item:
+                break
+            yield value
+        if value is not None:
+            raise value
     finally:
         stopped.set()
         while not ready.empty():
             ready.get_nowait()
         thread.join(1)  # a thread that is still inside a decoder can crash the interpreter's exit
+
+
+def live_pieces(recordings: Sequence[Recording], stop: threading.Event) -> Generator[dict[int, Piece], None, None]:
+    """Again and again, all that has arrived, by the recording's number. Once `stop` is set, every recording ends."""
+    arrived: queue.Queue[tuple[int, Samples | Exception | None]] = queue.Queue(_WAITING_CHUNKS + 8 * len(recordings))
+
+    def listen(number: int) -> None:
+        try:
+            for samples in recordings[number].read():
+                if stop.is_set():
+                    return
+                arrived.put((number, samples))
+            arrived.put((number, None))
+        except Exception as error:
+            arrived.put((number, error))
+
+    heard = dict.fromkeys(range(len(recordings)), 0)  # the samples so far, of the recordings that have not ended
+    for number in heard:
+        threading.Thread(target=listen, args=(number,), daemon=True).start()
+    try:
+        while heard:
+            stopping = stop.is_set()
+            chunks: dict[int, list[Samples]] = {}
+            endings: dict[int, InputError | None] = dict.fromkeys(heard) if stopping else {}
+            for number, item in _waiting(arrived):
+                if item is None or isinstance(item, InputError):
+                    endings[number] = item
+                elif isinstance(item, Exception):
+                    raise item
+                else:
+                    chunks.setdefault(number, []).append(item)
+            found = {}
+            for number in sorted(chunks.keys() | endings.keys()):
+                samples, last = _joined(chunks.get(number, [])), number in endings
+                found[number] = Piece(recordings[number], samples, heard.pop(number), last, endings.get(number))
+                if not last:
+                    heard[number] = found[number].end
+            yield found
+    finally:
+        stop.set()
+
+
+def _waiting(arrived: "queue.Queue[T]") -> list[T]:
+    """What is in the queue, after a short wait for the first."""
+    items = []
+    with contextlib.suppress(queue.Empty):
+        items.append(arrived.get(timeout=0.1))
+        while len(items) < arrived.maxsize:
+            items.append(arrived.get_nowait())
+    return items
+
+
+def _joined(chunks: list[Samples]) -> Samples:
+    return np.concatenate(chunks) if chunks else _NO_SAMPLES

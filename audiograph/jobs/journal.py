@@ -1,7 +1,9 @@
-"""The events of the recordings that a batch run has finished, so that a killed run can go on."""
+"""The events of the recordings that a run has finished, so that a killed run can go on."""
 
 import contextlib
 import json
+import logging
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,38 +15,61 @@ from audiograph.core.results import Event, Events
 from audiograph.data.store import stamp
 from audiograph.jobs.drive import Result
 
+Drive = Callable[[Sequence[Recording]], Generator[Result, None, None]]
+log = logging.getLogger(__name__)
+
 
 class Journal:
-    """A hidden file beside `out`. `key` names the model, so that another's results are never reused."""
+    """A hidden file beside `out`. It holds the pipeline's `fingerprint`, so that another's results are never reused."""
 
-    def __init__(self, out: Path, key: str) -> None:
-        self.path, self.key = out.with_name(f".{out.name}.resume"), key
-        self._done: dict[str, Any] = {}
-        self._events: dict[str, list[Any]] = {}
+    def __init__(self, out: Path, fingerprint: str) -> None:
+        self.path, self.fingerprint = out.parent / f".{out.name}.resume", fingerprint
+        self._entries: dict[str, Any] = {}
         with contextlib.suppress(FileNotFoundError), self.path.open("rb") as lines:
             for line in lines:
                 with contextlib.suppress(ValueError, KeyError, TypeError):  # the line that a kill cut short
                     entry = json.loads(line)
-                    if entry["key"] == key and "faults" in entry:
-                        self._done[entry["name"]] = entry
+                    if entry["fingerprint"] == fingerprint:
+                        self._entries[entry["name"]] = entry
 
-    def recall(self, recording: Recording) -> Result | None:
-        entry = self._done.get(recording.name)
-        if entry is None or recording.path is None or entry["stamp"] != stamp(recording.path):
-            return None
-        outputs = {name: Events([([], [Event(*each) for each in own])]) for name, own in entry["events"].items()}
-        return Result(recording, outputs, entry["seconds"], faults=from_json(entry["faults"]))
-
-    def note(self, result: Result) -> None:
-        for name, events in result.outputs.items():
-            self._events.setdefault(name, []).extend(map(attrs.astuple, events[0]))
-        if result.seconds is None:
-            return
-        events, self._events, recording = self._events, {}, result.recording
-        if result.error is None and recording.path is not None:
-            entry = {"key": self.key, "name": recording.name, "stamp": stamp(recording.path), "seconds": result.seconds}
-            with self.path.open("a") as file:
-                file.write("\n" + json.dumps(entry | {"events": events, "faults": to_json(result.faults)}))
+    def resume(self, drive: Drive, recordings: Sequence[Recording]) -> Generator[Result, None, None]:
+        """The results of all the recordings, in order. Only those that are not in the journal are driven."""
+        done = {each: result for each in recordings if (result := self._recall(each))}
+        if done:
+            log.info("Resuming: %d of %d recordings are done.", len(done), len(recordings))
+        with contextlib.closing(drive([each for each in recordings if each not in done])) as fresh:
+            for recording in recordings:
+                if recording in done:
+                    yield done[recording]
+                else:
+                    yield from self._noting_one_recording(fresh)
 
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)
+
+    def _recall(self, recording: Recording) -> Result | None:
+        entry = self._entries.get(recording.name)
+        if entry is None or recording.path is None or entry["stamp"] != stamp(recording.path):
+            return None
+        outputs = {
+            node: Events([([Event(*each) for each in begun], [Event(*each) for each in ended])])
+            for node, (begun, ended) in entry["events"].items()
+        }
+        return Result(recording, outputs, entry["seconds"], faults=from_json(entry["faults"]))
+
+    def _noting_one_recording(self, results: Iterator[Result]) -> Iterator[Result]:
+        events: dict[str, tuple[list[Any], list[Any]]] = {}
+        for result in results:
+            for node, found in result.outputs.items():
+                begun, ended = events.setdefault(node, ([], []))
+                begun += map(attrs.astuple, found.onsets[0])
+                ended += map(attrs.astuple, found[0])
+            yield result
+            if result.seconds is not None:
+                break
+        recording = result.recording
+        if result.error is None and recording.path is not None:
+            entry = {"fingerprint": self.fingerprint, "name": recording.name, "stamp": stamp(recording.path)}
+            entry |= {"seconds": result.seconds, "events": events, "faults": to_json(result.faults)}
+            with self.path.open("a") as file:
+                file.write("\n" + json.dumps(entry))

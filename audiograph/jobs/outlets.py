@@ -1,128 +1,144 @@
-"""Choosing the sinks of a run, and where they write."""
+"""Opening the sinks of a run, and handing them the results."""
 
-import os
+import logging
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import attrs
 
-from audiograph.core.ends import Decoder, Sink, Target
-from audiograph.core.errors import AudiographError, suggest
-from audiograph.core.files import whole_file, whole_folder
-from audiograph.pipeline.build import Pipeline
+from audiograph.core.ends import Recording, Sink, Target, short_path
+from audiograph.core.errors import InputError
+from audiograph.core.faults import report
+from audiograph.core.files import inside, numbered, whole_folder
+from audiograph.core.results import Outputs
+from audiograph.core.spec import Spec
+from audiograph.jobs.destinations import Outlet
+from audiograph.jobs.drive import Result
+from audiograph.jobs.output_files import OutputFiles
+
+log = logging.getLogger(__name__)
 
 
-@attrs.frozen
-class Outlet:
-    kind: Any
-    config: Any
-    sources: tuple[str, ...]
+class Outlets(ExitStack):
+    """The open sinks. Unless the block ends with an error, they are closed and their files take their names."""
 
+    def __init__(self, recordings: Sequence[Recording], files: OutputFiles, onsets: bool) -> None:
+        super().__init__()
+        self.sinks: list[Sink] = []
+        self.failures: list[str] = []
+        self._recordings, self._files = recordings, files
+        self._target = Target(sys.stdout.buffer, None, files.live, len(recordings), onsets=onsets)
 
-def choose_outlets(pipeline: Pipeline, out: Path | None, format: str | None, onsets: bool) -> list[Outlet]:
-    """The declared sinks, unless `format` names one or the ending of `out` picks one."""
-    declared = [Outlet(p.kind, p.config, p.inputs) for p in map(pipeline.parts.get, pipeline.named(Sink)) if p]
-    offers = pipeline.registry.offers("node")
-    sinks = {name: found[0].value for name, found in offers.items() if issubclass(found[0].value, Sink)}
-    if format is not None:
-        if format not in sinks:
-            raise AudiographError(f"There is no format `{format}`. {suggest(format, sinks)}")
-        outlets = [_outlet(pipeline, declared, format)]
-    elif out is not None:
-        outlets = [_by_ending(pipeline, declared, sinks, out)]
-    elif not declared:
-        raise AudiographError("This pipeline has no sink. Add one, or choose one with `--out` or `--format`.")
-    else:
-        outlets = declared
-    for outlet in outlets:
-        if out is None and outlet.kind.binary:
-            raise AudiographError(f"This sink writes a file. Name it with `--out NAME{outlet.kind.endings[0]}`.")
-        if onsets and not hasattr(outlet.config, "onsets"):
-            raise AudiographError("--onsets needs the terminal table or a .jsonl file.")
-    return (
-        [attrs.evolve(each, config=attrs.evolve(each.config, onsets=True)) for each in outlets] if onsets else outlets
-    )
-
-
-def _by_ending(pipeline: Pipeline, declared: list[Outlet], sinks: dict[str, Any], out: Path) -> Outlet:
-    ending = "" if out.is_dir() else out.suffix.lower()
-    if not ending:
-        folders = "|".join(name for name, kind in sinks.items() if "" in kind.endings)
-        raise AudiographError(
-            f"{out}: give an ending such as .jsonl or .csv, or fill a folder with --format {folders}."
-        )
-    for outlet in declared:
-        if ending in outlet.kind.endings:
-            return outlet
-    names = [name for name, kind in sinks.items() if ending in kind.endings]
-    if not names:
-        endings = {ending for kind in sinks.values() for ending in kind.endings if ending}
-        raise AudiographError(f"{out}: no sink writes `{ending}` files. {suggest(ending, endings)}")
-    names = [name for name in names if _inputs(pipeline, sinks[name].reads)] or names
-    # Events are what a detector is run for, so its frames are written only on request.
-    names = [name for name in names if sinks[name].reads == "events"] or names
-    if len(names) > 1:
-        raise AudiographError(f"{out}: several sinks write `{ending}`. Choose with --format {'|'.join(names)}.")
-    return _outlet(pipeline, declared, names[0])
-
-
-def _outlet(pipeline: Pipeline, declared: list[Outlet], name: str) -> Outlet:
-    kind = pipeline.registry.find("node", name).value
-    inputs = _inputs(pipeline, kind.reads)
-    if not inputs:
-        raise AudiographError(f"The `{name}` sink writes {kind.reads}, and this pipeline gives none.")
-    return next((outlet for outlet in declared if outlet.kind is kind), Outlet(kind, kind.Config(), inputs))
-
-
-def _inputs(pipeline: Pipeline, reads: str) -> tuple[str, ...]:
-    decoders = pipeline.named(Decoder)
-    if reads == "events":
-        return tuple(decoders)
-    if reads == "frames":
-        return tuple(name for name in pipeline.outputs if name not in decoders)
-    first = [n for n, part in pipeline.parts.items() if pipeline.source in part.inputs and part.instance is not None]
-    return tuple(dict.fromkeys([pipeline.source, *first, *pipeline.outputs, *decoders]))
-
-
-@contextmanager
-def open_sinks(
-    pipeline: Pipeline, outlets: list[Outlet], out: Path | None, live: bool, count: int
-) -> Iterator[list[Sink]]:
-    """`count` is the number of recordings."""
-    with ExitStack() as stack:
-        target, kind = Target(sys.stdout.buffer, None, live, count), outlets[0].kind
-        if out is not None and "" in kind.endings and (out.is_dir() or not out.suffix):
-            if live:
-                out.mkdir(parents=True, exist_ok=True)
-            target = attrs.evolve(target, folder=out if live else stack.enter_context(whole_folder(out)))
-        elif out is not None:
-            if out.is_dir():
-                raise AudiographError(f"{out} is a folder. `--out` names a file.")
-            out.parent.mkdir(parents=True, exist_ok=True)
-            # A log is added to line by line, and a pipe or a device cannot be replaced.
-            direct = (live and kind.appends) or (out.exists() and not out.is_file())
-            target = attrs.evolve(
-                target, file=stack.enter_context(_appending(out) if direct else whole_file(out.resolve()))
-            )
-        sinks = []
+    def open(self, outlets: Sequence[Outlet], specs: Mapping[str, Spec]) -> None:
+        # A declared sink must not mix its text into a format that the command asks for.
+        output_is_taken = any(each.destination and each.destination.is_standard_output for each in outlets)
+        aside = attrs.evolve(self._target, file=sys.stderr.buffer) if output_is_taken else self._target
         for outlet in outlets:
-            sources = {name: pipeline.parts[name].instance.output for name in outlet.sources}
-            sinks.append(outlet.kind(outlet.config, sources, target))
-        yield sinks
-        for sink in sinks:
+            sources = {name: specs[name] for name in outlet.sources}
+            if outlet.has_a_file_for_each:
+                sink = FileForEach(outlet, sources, self._target, self._recordings, self._files)
+                self.push(sink.abandon)
+            else:
+                sink = outlet.kind(outlet.config, sources, self._target_of(outlet) if outlet.destination else aside)
+            if outlet.kind.schemes:  # what it has queued is sent even after an error
+                self.callback(self._close_sender, sink)
+            self.sinks.append(sink)
+
+    def write(self, results: Iterable[Result]) -> None:
+        """Give every result to every sink, and tell of the faults and errors that come with them."""
+        heard = False
+        for result in results:
+            for sink in self.sinks if result.outputs else ():
+                sink.write(result.recording, {name: result.outputs[name] for name in sink.sources})
+                if result.seconds is not None:
+                    sink.end(result.recording, result.seconds)
+                sink.file.flush()
+            heard = heard or bool(result.outputs)
+            report(*result.faults)
+            self.failures += [str(fault) for fault in result.faults if fault.fails]
+            if result.error is not None:
+                self._fail(result.error)
+        if self.failures and not heard:
+            raise InputError("No input could be read, so nothing was written.")
+        for sink in self.sinks:
+            if not sink.schemes:
+                sink.close()
+                sink.file.flush()
+
+    def _target_of(self, outlet: Outlet) -> Target:
+        assert outlet.destination is not None
+        path = outlet.destination.path
+        if path is None:
+            return attrs.evolve(self._target, url=outlet.destination.url)
+        if not outlet.destination.is_folder:
+            return attrs.evolve(self._target, file=self.enter_context(self._files.open(path, outlet.kind)))
+        if not self._target.live:
+            return attrs.evolve(self._target, folder=self.enter_context(whole_folder(path)))
+        path.mkdir(parents=True, exist_ok=True)
+        return attrs.evolve(self._target, folder=path)
+
+    def _close_sender(self, sink: Sink) -> None:
+        try:
             sink.close()
-        target.file.flush()
+        except ConnectionError as error:
+            self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        log.error("%s", error)
+        self.failures.append(str(error))
 
 
-def _appending(log: Path) -> BinaryIO:
-    cut = False
-    if log.is_file() and log.stat().st_size:
-        with log.open("rb") as file:
-            file.seek(-1, os.SEEK_END)
-            cut = file.read() != b"\n"
-    opened = log.open("ab")
-    opened.write(b"\n" * cut)  # a line that a crash cut short must not spoil the next
-    return opened
+class FileForEach(Sink):
+    """Fills a folder from a sink that writes one file: each recording gets a sink and a file of its own."""
+
+    def __init__(
+        self,
+        outlet: Outlet,
+        sources: Mapping[str, Spec],
+        target: Target,
+        recordings: Sequence[Recording],
+        files: OutputFiles,
+    ) -> None:
+        super().__init__(outlet.config, sources, target)
+        assert outlet.path is not None
+        self._kind, self._files = outlet.kind, files
+        self._paths = _paths_in(outlet.path, recordings, next(iter(outlet.kind.endings), ".txt"))
+        for path in self._paths.values():
+            files.require_free(path, outlet.kind)
+        self._open: dict[Recording, tuple[Sink, ExitStack]] = {}
+
+    def write(self, recording: Recording, outputs: Outputs) -> None:
+        if recording not in self._open:
+            stack = ExitStack()
+            file = stack.enter_context(self._files.open(self._paths[recording.name], self._kind))
+            sink = self._kind(self.config, self.sources, attrs.evolve(self.target, file=file, recordings=1))
+            self._open[recording] = sink, stack
+        sink, _ = self._open[recording]
+        sink.write(recording, outputs)
+        sink.file.flush()
+
+    def end(self, recording: Recording, seconds: float) -> None:
+        sink, stack = self._open.pop(recording)
+        with stack:
+            sink.end(recording, seconds)
+            sink.close()
+
+    def abandon(self, *error: Any) -> None:
+        """Drop the files that an error has left unfinished."""
+        for _, stack in self._open.values():
+            stack.__exit__(*error)
+
+
+def _paths_in(folder: Path, recordings: Sequence[Recording], ending: str) -> dict[str, Path]:
+    """Recordings whose names differ only in their endings, or in letter case, are numbered."""
+    paths: dict[str, Path] = {}
+    counts: Counter[str] = Counter()
+    for recording in recordings:
+        stem = inside(folder, short_path(recording))
+        counts[str(stem).casefold()] += 1
+        paths[recording.name] = numbered(stem, counts[str(stem).casefold()], ending)
+    return paths

@@ -1,32 +1,34 @@
-"""From a pipeline's source to its sinks."""
+"""From a pipeline's source to its sinks.
+
+Audio goes one way: `feed` reads it, `drive` steps it through the graph, and `outlets` hands the results to the sinks.
+"""
 
 import itertools
-import logging
 import os
 import threading
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from audiograph.core.duration import Duration
 from audiograph.core.ends import Recording, Sink
-from audiograph.core.errors import AudiographError, InputError
-from audiograph.core.faults import report
+from audiograph.core.errors import AudiographError
 from audiograph.core.spec import Spec
-from audiograph.jobs.drive import Result, drive_files, drive_live
-from audiograph.jobs.feed import paced, recordings
-from audiograph.jobs.journal import Journal
-from audiograph.jobs.outlets import choose_outlets, open_sinks
+from audiograph.jobs import feed
+from audiograph.jobs.destinations import Out, Outlet, choose_outlets
+from audiograph.jobs.drive import Result, drive_chunks, drive_files, drive_live
+from audiograph.jobs.journal import Drive, Journal
+from audiograph.jobs.outlets import Outlets
+from audiograph.jobs.output_files import OutputFiles, file_id
 from audiograph.jobs.workers import spread
-from audiograph.runtime.graph import Graph
-from audiograph.runtime.identity import identity
+
+if TYPE_CHECKING:
+    from audiograph.runtime.graph import Graph
 
 _JOB_FILES = 32
-log = logging.getLogger(__name__)
 
 
 @attrs.frozen
@@ -39,100 +41,109 @@ class LiveControl:
 
 
 def run(
-    graph: Graph,
+    graph: "Graph",
     inputs: Sequence[str | os.PathLike[str]] = (),
     *,
-    out: str | os.PathLike[str] | None = None,
+    out: Out | Sequence[Out] | None = None,
     format: str | None = None,
+    overwrite: bool = False,
     chunk: str | None = None,
     realtime: bool = False,
     onsets: bool = False,
     source_options: Mapping[str, Any] | None = None,
+    sink_options: Mapping[str, Mapping[str, Any]] | None = None,
     ray: str | None = None,
     live: LiveControl | None = None,
 ) -> list[str]:
-    """Run recordings into the sinks, and return a message for each that failed.
+    """Run recordings into the sinks, and return a message for each failure.
 
+    `out` is what `--out` takes, or a list of such: `["log.jsonl", "clips=clips/", "mqtt://broker/house"]`.
+    `sink_options` are by the sink's type: `{"clips": {"before": "2s"}}`.
     With a `chunk` such as `"10ms"`, files are pushed through the live step in pieces of that length.
     """
     graph.eval().require_trained()
-    path = None if out is None else Path(out)
-    outlets = choose_outlets(graph.pipeline, path, format, onsets)
-    found = recordings(graph.pipeline, [os.fspath(name) for name in inputs], source_options or {})
-    if not found:
+    outs = [] if out is None else [out] if isinstance(out, str | os.PathLike) else out
+    chosen = choose_outlets(graph.pipeline, outs, format, sink_options or {})
+    recordings = feed.recordings(graph.pipeline, [os.fspath(name) for name in inputs], source_options or {})
+    if not recordings:
         return []
-    _require_no_input(path, [*inputs, *(each.path for each in found if each.path)], graph)
     size = Spec.audio(graph.sample_rate).frames(Duration(chunk or "10ms"))
-    found = [paced(each, graph.sample_rate, size) for each in found] if realtime else found
-    control, is_live = live or LiveControl(), any(recording.live for recording in found)
-    watchers = [control.monitor] if is_live and control.monitor else []
-    read = [*(outlet.sources for outlet in outlets), *(sink.sources for sink in watchers)]
-    outputs = list(dict.fromkeys(itertools.chain(*read)))
-    only_events = all(outlet.kind.reads == "events" for outlet in outlets)
+    if realtime:
+        recordings = [feed.paced(each, graph.sample_rate, size) for each in recordings]
+    files = _output_files(graph, inputs, recordings, overwrite)
+    _require_able_sinks(chosen, onsets, several_live=files.live and len(recordings) > 1)
+    control = live or LiveControl()
+    monitors = [control.monitor] if files.live and control.monitor else []
+    outputs = list(dict.fromkeys(itertools.chain(*(each.sources for each in chosen), *(m.sources for m in monitors))))
+
     journal = None
-    if is_live:
-        if len(found) > 1 and not all(outlet.kind.interleaves for outlet in outlets):
-            raise AudiographError("This sink takes one live input at a time. Write a .jsonl or a .csv.")
-        results = drive_live(graph, found, outputs, control.stop, control.starting)
+    if files.live:
+        results = _listen(graph, recordings, outputs, control)
     else:
-        drive = partial(drive_files, graph, outputs=outputs, chunk=size if chunk else None)
-        drive = partial(_on_workers, drive, ray, graph.device.type == "cuda") if ray else drive
-        if path is not None and only_events and not onsets and len(found) > 1:
-            journal = Journal(path.absolute(), identity(graph, outputs))
-        results = _resumed(drive, found, journal) if journal else drive(found)
-    with closing(results), open_sinks(graph.pipeline, outlets, path, is_live, len(found)) as sinks:
-        failures = _write_all(results, [*watchers, *sinks], flush=path is None or is_live)
+        drive: Drive = partial(drive_files, graph, outputs=outputs)
+        if chunk:
+            drive = partial(drive_chunks, graph, outputs=outputs, size=size)
+        if ray:
+            drive = partial(_on_ray, drive, ray, graph.device.type == "cuda")
+        journal = _journal(graph, chosen, outputs) if len(recordings) > 1 else None
+        results = journal.resume(drive, recordings) if journal else drive(recordings)
+
+    with Outlets(recordings, files, onsets) as outlets, closing(results):
+        outlets.sinks += monitors
+        outlets.open(chosen, {name: graph.pipeline.parts[name].instance.output for name in outputs})
+        outlets.write(results)
     if journal:
         journal.discard()
-    return failures
+    return outlets.failures
 
 
-def _require_no_input(out: Path | None, inputs: Sequence[str | os.PathLike[str]], graph: Graph) -> None:
-    if out is not None and out.is_file():
-        model = list(graph.pipeline.model.iterdir()) if graph.pipeline.model else []
-        if any(os.path.exists(path) and out.samefile(path) for path in (*model, *inputs)):
-            raise AudiographError(f"{out} is also an input. Choose another `--out`.")
+def _output_files(
+    graph: "Graph", inputs: Sequence[str | os.PathLike[str]], recordings: Sequence[Recording], overwrite: bool
+) -> OutputFiles:
+    model = graph.pipeline.model.iterdir() if graph.pipeline.model else ()
+    read = (*model, *inputs, *(each.path for each in recordings if each.path))
+    return OutputFiles(
+        inputs=frozenset(file_id(path) for path in read if os.path.exists(path)),
+        live=any(each.live for each in recordings),
+        repeatable=all(not each.live or each.path or each.name == "-" for each in recordings),
+        overwrite=overwrite,
+    )
 
 
-def _write_all(results: Iterable[Result], sinks: Sequence[Sink], flush: bool) -> list[str]:
-    failures, heard = [], False
-    for result in results:
-        for sink in sinks if result.outputs else ():
-            sink.write(result.recording, {name: result.outputs[name] for name in sink.sources})
-            if result.seconds is not None:
-                sink.end(result.recording, result.seconds)
-            if flush:
-                sink.file.flush()
-        heard = heard or bool(result.outputs)
-        report(*result.faults)
-        failures += [str(fault) for fault in result.faults if fault.fails]
-        if result.error is not None:
-            log.error("%s", result.error)
-            failures.append(str(result.error))
-    if failures and not heard:
-        raise InputError("No input could be read, so nothing was written.")
-    return failures
+def _require_able_sinks(outlets: Sequence[Outlet], onsets: bool, several_live: bool) -> None:
+    if onsets and not any(outlet.kind.announces for outlet in outlets):
+        raise AudiographError("--onsets needs the terminal table, a .jsonl file or a URL.")
+    for outlet in outlets:
+        if several_live and not (outlet.kind.interleaves or outlet.has_a_file_for_each):
+            fix = "Write a .jsonl or a .csv, or give it a folder, as in `--out FORMAT=FOLDER/`."
+            raise AudiographError(f"The sink `{outlet.name}` takes one live input at a time. {fix}")
 
 
-def _resumed(drive: Any, found: Sequence[Recording], journal: Journal) -> Generator[Result, None, None]:
-    recalled = [journal.recall(recording) for recording in found]
-    if any(recalled):
-        log.info("Resuming: %d of %d recordings are done.", sum(map(bool, recalled)), len(found))
-    with closing(drive([each for each, done in zip(found, recalled, strict=True) if not done])) as fresh:
-        for done in recalled:
-            for result in [done] if done else fresh:
-                if not done:
-                    journal.note(result)
-                yield result
-                if result.seconds is not None:
-                    break
+def _listen(
+    graph: "Graph", recordings: Sequence[Recording], outputs: Sequence[str], control: LiveControl
+) -> Generator[Result, None, None]:
+    streams = graph.streams(len(recordings), outputs=outputs)  # first, since no audio may wait for the model
+    control.starting()
+    with closing(feed.live_pieces(recordings, control.stop)) as arrivals:
+        yield from drive_live(streams, arrivals)
 
 
-def _on_workers(drive: Any, ray: str, gpus: bool, found: Sequence[Recording]) -> Generator[Result, None, None]:
-    size = max(1, min(_JOB_FILES, len(found) // 16))
-    jobs = [(found[start : start + size],) for start in range(0, len(found), size)]
-    yield from itertools.chain.from_iterable(spread(partial(_listed, drive), jobs, ray=ray, gpus=gpus))
+def _journal(graph: "Graph", outlets: Sequence[Outlet], outputs: Sequence[str]) -> Journal | None:
+    """Only events are small enough to keep. The journal lies beside the first output that is no pipe or device."""
+    from audiograph.runtime.identity import identity
+
+    paths = [outlet.path.absolute() for outlet in outlets if outlet.path]
+    paths = [path for path in paths if not os.path.exists(path) or path.is_file() or path.is_dir()]
+    if not paths or any(outlet.kind.reads != "events" for outlet in outlets):
+        return None
+    return Journal(paths[0], identity(graph, outputs))
 
 
-def _listed(drive: Any, found: Sequence[Recording]) -> list[Result]:
-    return list(drive(found))
+def _on_ray(drive: Drive, address: str, gpus: bool, recordings: Sequence[Recording]) -> Generator[Result, None, None]:
+    size = max(1, min(_JOB_FILES, len(recordings) // 16))
+    jobs = [(recordings[start : start + size],) for start in range(0, len(recordings), size)]
+    yield from itertools.chain.from_iterable(spread(partial(_listed, drive), jobs, ray=address, gpus=gpus))
+
+
+def _listed(drive: Drive, recordings: Sequence[Recording]) -> list[Result]:
+    return list(drive(recordings))

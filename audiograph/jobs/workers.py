@@ -14,8 +14,6 @@ from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, Th
 from functools import partial
 from typing import Any, TypeVar
 
-import torch
-
 from audiograph.core.errors import AudiographError, AudioWarning, needing
 
 T = TypeVar("T")
@@ -56,6 +54,8 @@ def _on_cores(
     function: Callable[..., T], jobs: Sequence[tuple[Any, ...]], workers: int
 ) -> Iterator[tuple[T, list[Any]]]:
     """A forked process starts at no cost, with torch imported. Elsewhere, forking is not safe, and threads serve."""
+    import torch
+
     threads = torch.get_num_threads()
     if sys.platform == "linux":
         pool: Executor = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_process, (function,))
@@ -73,6 +73,8 @@ def _on_cores(
 
 
 def _start_process(function: Callable[..., Any]) -> None:
+    import torch
+
     def leave_with_parent() -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]
         os._exit(1)

@@ -148,12 +148,29 @@ def _ports(entry: Entry, parts: dict[str, Part]) -> dict[str, str]:
 
 
 def _require_kinds(entry: Entry, parts: dict[str, Part]) -> None:
-    reads = entry.kind.reads if issubclass(entry.kind, Sink) else "frames"
-    for feeder in entry.wiring.values():
-        kind = parts[feeder].kind
-        gives = "nothing" if issubclass(kind, Sink) else "events" if issubclass(kind, Decoder) else "frames"
+    is_sink = issubclass(entry.kind, Sink)
+    reads = entry.kind.reads if is_sink else "frames"
+    given = {feeder: _gives(parts[feeder]) for feeder in entry.wiring.values()}
+    if reads == "audio and events":
+        has_audio = any(gives == "frames" and parts[name].instance.output.is_audio for name, gives in given.items())
+        if not has_audio or "events" not in given.values() or "nothing" in given.values():
+            source = next(iter(parts))
+            events = next((name for name, part in parts.items() if _gives(part) == "events"), "events")
+            message = f"reads audio, and the events of an `events` node. Write `input: [{source}, {events}]`."
+            raise PipelineError(f"`{entry.type}` {message}")
+        return
+    for feeder, gives in given.items():
         if gives == "nothing" or reads not in (gives, "all"):
-            raise PipelineError(f"`{entry.type}` reads {reads}, but `{feeder}` gives {gives}. Name another `input`.")
+            fitting = [name for name, part in parts.items() if _gives(part) == reads]
+            fix = f"Write `input: {fitting[-1]}`." if fitting else "Name another `input`."
+            if is_sink and gives == "frames":
+                fix = fix if fitting else "Put an `events` node before it."
+                fix += ' Or, if the sink is yours and takes frames, give it `reads = "frames"`.'
+            raise PipelineError(f"`{entry.type}` reads {reads}, but `{feeder}` gives {gives}. {fix}")
+
+
+def _gives(part: Part) -> str:
+    return "nothing" if issubclass(part.kind, Sink) else "events" if issubclass(part.kind, Decoder) else "frames"
 
 
 def _maker(entry: Entry, ports: dict[str, str], parts: dict[str, Part]) -> Callable[[Any], Any]:

@@ -1,80 +1,122 @@
 import io
-import tempfile
+import logging
+import re
 from collections.abc import Mapping
+from datetime import UTC
+from pathlib import Path
 from typing import Any
 
 import attrs
-import numpy as np
 import soundfile
 
 import audiograph as ag
+from audiograph_sinks.cutter import Cut, Cutter
 
-_KEPT_SECONDS = 120  # far longer than an event takes to be announced
+_LONGEST_MARGIN = 60  # seconds
+_UNITS = {"kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12, "kib": 2**10, "mib": 2**20, "gib": 2**30, "tib": 2**40}
+_LIVE_CLIP = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d\.\d{3}Z_.+\.wav")
+log = logging.getLogger("audiograph.sinks")
 
 
 class Clips(ag.Sink):
-    """Each event as a WAV file at the pipeline's rate, in a folder for its label."""
+    """Each event as a WAV file at the pipeline's rate, in a folder for its label. Live ones are named by time."""
 
-    reads = "all"
+    reads = "audio and events"
     endings = ("",)
-    binary = True
+    binary = interleaves = True
 
     @attrs.frozen
     class Config:
         margin: ag.Duration = ag.option(ag.Duration("100ms"), "Kept before and after each event; at most a minute.")
+        before: ag.Duration | None = ag.option(None, "Kept before each event, in place of `margin`.")
+        after: ag.Duration | None = ag.option(None, "Kept after each event, in place of `margin`.")
+        max_size: str | None = ag.option(None, "Such as `2GB`. The oldest live clips are deleted to stay below it.")
+
+        def __attrs_post_init__(self) -> None:
+            if self.max_size is not None:
+                _bytes_in(self.max_size)
 
     def __init__(self, config: Any, sources: Mapping[str, ag.Spec], target: ag.Target) -> None:
-        if target.folder is None:
-            raise ag.AudiographError("The `clips` sink fills a folder. Give --out a name without an ending.")
-        audio = [name for name, spec in sources.items() if spec.is_audio]
-        if not audio or not any(spec.labels for spec in sources.values()):
-            raise ag.AudiographError("The `clips` sink reads the source and an `events` node.")
         super().__init__(config, sources, target)
-        self._source, self._rate = audio[0], sources[audio[0]].sample_rate
-        self._margin = min(sources[audio[0]].frames(config.margin, least=0), 60 * self._rate)
-        # An event can last for hours, so the audio waits on disk. It holds the samples from `_first` to `_heard`.
-        self._spool = tempfile.TemporaryFile(dir=target.folder)  # noqa: SIM115
-        self._first = self._heard = self._open = 0
-        self._ended: list[ag.Event] = []
+        assert target.folder is not None
+        self._folder = target.folder
+        self._audio, self._spec = next((name, spec) for name, spec in sources.items() if spec.is_audio)
+        self._margins = self._margin("before"), self._margin("after")
+        self._cap = Cap(target.folder, _bytes_in(config.max_size)) if config.max_size and target.live else None
+        self._cutters: dict[ag.Recording, Cutter] = {}
 
     def write(self, recording: ag.Recording, outputs: ag.Outputs) -> None:
-        samples = np.ascontiguousarray(outputs[self._source].row(0).cpu())
-        self._spool.seek(0, io.SEEK_END)
-        self._spool.write(samples.data)
-        self._heard += len(samples)
-        for events in (each for each in outputs.values() if isinstance(each, ag.Events)):
-            self._open += len(events.onsets[0]) - len(events[0])
-            self._ended += events[0]
-        while self._ended and self._ended[0].offset * self._rate + self._margin <= self._heard:
-            self._save(recording, self._ended.pop(0))
-        kept = _KEPT_SECONDS * self._rate
-        if not self._open and not self._ended and self._heard - self._first > 4 * kept:
-            self._restart(self._heard - kept, self._read(self._heard - kept, self._heard))
+        if recording not in self._cutters:
+            self._cutters[recording] = Cutter(self._folder, self._spec.sample_rate, *self._margins, recording.live)
+        cutter = self._cutters[recording]
+        cutter.hear(outputs[self._audio].row(0).cpu().numpy())
+        for node, events in outputs.items():
+            for event, ended in events.news(0) if isinstance(events, ag.Events) else ():
+                cutter.mark(node, event, ended)
+        for cut, samples in cutter.ready():
+            self._save(recording, cut, samples)
 
     def end(self, recording: ag.Recording, seconds: float) -> None:
-        for event in self._ended:
-            self._save(recording, event)
-        self._restart(0, b"")
-        self._heard, self._open, self._ended = 0, 0, []
+        for cut, samples in self._cutters.pop(recording).finish():
+            self._save(recording, cut, samples)
 
-    def close(self) -> None:
-        self._spool.close()
+    def _margin(self, side: str) -> int:
+        option = "margin" if getattr(self.config, side) is None else side
+        samples = self._spec.frames(getattr(self.config, option), least=0)
+        if samples > _LONGEST_MARGIN * self._spec.sample_rate:
+            raise ag.OptionError(option, "a clip keeps at most a minute on each side of its event.")
+        return samples
 
-    def _restart(self, first: int, content: bytes) -> None:
-        self._first = first
-        self._spool.seek(0)
-        self._spool.write(content)
-        self._spool.truncate()
-
-    def _read(self, start: int, stop: int) -> bytes:
-        self._spool.seek(4 * (max(start, self._first) - self._first))
-        return self._spool.read(4 * (stop - max(start, self._first)))
-
-    def _save(self, recording: ag.Recording, event: ag.Event) -> None:
-        start, stop = round(event.onset * self._rate) - self._margin, round(event.offset * self._rate) + self._margin
+    def _save(self, recording: ag.Recording, cut: Cut, samples: ag.Samples) -> None:
         wav = io.BytesIO()
-        soundfile.write(wav, np.frombuffer(self._read(start, stop), np.float32), self._rate, "FLOAT", format="WAV")
-        with self.create(
-            event.label, f"{'_'.join(ag.short_path(recording))}_{event.onset:.2f}s", ending=".wav"
-        ) as file:
-            file.write(wav.getbuffer())
+        soundfile.write(wav, samples, self._spec.sample_rate, "FLOAT", format="WAV")
+        try:
+            if self._cap:
+                self._cap.make_room(wav.getbuffer().nbytes)
+            with self.create(cut.label, self._name(recording, cut), ending=".wav") as file:
+                file.write(wav.getbuffer())
+        except OSError as error:
+            if not recording.live:
+                raise
+            log.error("%s: a clip of `%s` is lost: %s.", self._folder, cut.label, error.strerror or error)
+
+    def _name(self, recording: ag.Recording, cut: Cut) -> str:
+        time = recording.time_at(cut.start / self._spec.sample_rate)
+        if time is None or recording.path or not recording.live:
+            return f"{'_'.join(ag.short_path(recording))}_{cut.onset:.2f}s"
+        source = "-".join(re.findall(r"\w+", recording.name.rpartition("://")[2].partition("?")[0])) or "stdin"
+        time = time.astimezone(UTC)
+        return f"{time:%Y-%m-%d_%H-%M-%S}.{time.microsecond // 1000:03}Z_{source[:34]}"
+
+
+class Cap:
+    """Keeps a folder's live clips within `most` bytes. No other file is counted or deleted."""
+
+    def __init__(self, folder: Path, most: int) -> None:
+        self._folder, self._most = folder, most
+        self._used = sum(self._sizes().values())
+
+    def make_room(self, size: int) -> None:
+        if size > self._most:
+            raise OSError("it is larger than `max_size`")
+        if self._used + size > self._most:
+            sizes = self._sizes()  # anew, since the user may have taken clips out
+            self._used = sum(sizes.values())
+            # Some more is freed than is needed, so that the folder is not listed for every clip.
+            goal = 0.98 * self._most if self._used + size > self._most else self._most
+            for path in sorted(sizes, key=lambda path: path.name):
+                if self._used + size <= goal:
+                    break
+                path.unlink(missing_ok=True)
+                self._used -= sizes[path]
+        self._used += size
+
+    def _sizes(self) -> dict[Path, int]:
+        return {path: path.lstat().st_size for path in self._folder.glob("*/*.wav") if _LIVE_CLIP.fullmatch(path.name)}
+
+
+def _bytes_in(size: str) -> int:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([a-z]+)", size.lower())
+    if not found or found[2] not in _UNITS or not float(found[1]):
+        raise ag.OptionError("max_size", f"`{size}` is no size such as `500MB` or `2GB`.")
+    return round(float(found[1]) * _UNITS[found[2]])

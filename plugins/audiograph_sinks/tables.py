@@ -1,13 +1,19 @@
 """Sinks that write a line for each event or frame."""
 
+import codecs
 import json
+import os
+import re
+from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import attrs
 
 import audiograph as ag
 
 _WIDEST_LABEL = 16  # a longer one shifts its own row
+_CSV_HEADER = "file,label,onset,offset,score,time"
 
 
 @attrs.frozen
@@ -15,10 +21,25 @@ class Announcing:
     onsets: bool = ag.option(False, "Also write a line, without an offset, as each event starts.")
 
 
-class EventLines(ag.Sink):
-    """Writes `header()` once, and then each event's `line`."""
+class Lines(ag.Sink):
+    """A table that can take several recordings at once. A live log that is there already must be of the same kind."""
 
     interleaves = True
+    first_line = rb""  # a pattern
+
+    def __init__(self, config: Any, sources: Mapping[str, ag.Spec], target: ag.Target) -> None:
+        super().__init__(config, sources, target)
+        self.is_continued = self.appends and target.live and self.file.seekable() and self.file.tell() > 0
+        if self.is_continued and self.file.readable():
+            self.file.seek(0)
+            if not re.match(self.first_line, self.file.readline(2**16).removeprefix(codecs.BOM_UTF8)):
+                raise ag.AudiographError(f"{self.file.name} is no log of this kind to add to. Choose another `--out`.")
+            self.file.seek(0, os.SEEK_END)
+
+
+class EventLines(Lines):
+    """Writes `header()` once, and then each event's `line`."""
+
     _started = False
 
     def header(self) -> str:
@@ -28,13 +49,13 @@ class EventLines(ag.Sink):
         raise NotImplementedError
 
     def write(self, recording: ag.Recording, outputs: ag.Outputs) -> None:
-        continued = self.appends and self.target.live and self.file.seekable() and self.file.tell() > 0
-        if not self._started and not continued and self.header():
+        if not self._started and not self.is_continued and self.header():
             self.print(self.header())
         self._started = True
+        onsets = self.announces and (self.target.onsets or self.config.onsets)
         for events in outputs.values():
             for event, ended in events.news(0):
-                if ended or getattr(self.config, "onsets", False):
+                if ended or onsets:
                     self.print(self.line(recording, event, ended))
 
 
@@ -42,13 +63,15 @@ class EventTable(EventLines):
     """A table of events for the terminal. Each row appears when its event ends."""
 
     Config = Announcing
+    terminal = announces = True
 
     def header(self) -> str:
         return self._row("onset", "offset", "label", "score", "file")
 
     def line(self, recording: ag.Recording, event: ag.Event, ended: bool) -> str:
+        offset = f"{event.offset:.2f}" if ended else ""
         where = "  ".join(filter(None, [recording.name, recording.fields(event).get("time")]))
-        return self._row(f"{event.onset:.2f}", f"{event.offset:.2f}" * ended, event.label, f"{event.score:.2f}", where)
+        return self._row(f"{event.onset:.2f}", offset, event.label, f"{event.score:.2f}", where)
 
     @cached_property
     def _width(self) -> int:
@@ -64,7 +87,8 @@ class JsonLines(EventLines):
 
     Config = Announcing
     endings = (".jsonl",)
-    appends = True
+    appends = announces = True
+    first_line = rb"{"
 
     def line(self, recording: ag.Recording, event: ag.Event, ended: bool) -> str:
         return json.dumps({"file": recording.name, **recording.fields(event, ended)}, ensure_ascii=False)
@@ -75,20 +99,23 @@ class Csv(EventLines):
 
     endings = (".csv",)
     appends = True
+    first_line = _CSV_HEADER.encode() + rb"\r?\n"
 
     def header(self) -> str:
-        return "file,label,onset,offset,score,time"
+        return _CSV_HEADER
 
     def line(self, recording: ag.Recording, event: ag.Event, ended: bool) -> str:
-        return ag.csv_line([recording.name, *recording.fields(event, ended).values(), None][:6])
+        fields = {"file": recording.name, **recording.fields(event, ended)}
+        return ag.csv_line([fields.get(column) for column in _CSV_HEADER.split(",")])
 
 
-class FrameTable(ag.Sink):
+class FrameTable(Lines):
     """A tab-separated line for each frame: file, node, time, and the values."""
 
     reads = "frames"
     endings = (".tsv",)
-    appends = interleaves = True
+    appends = terminal = True
+    first_line = rb"[^\t]*\t[^\t]+\t-?\d+\.\d{6}\t-?\d"  # file, node, time and a value
 
     def write(self, recording: ag.Recording, outputs: ag.Outputs) -> None:
         name = ag.as_cell(ag.printable(recording.name))

@@ -1,0 +1,105 @@
+"""Opening the files that `run` writes, without ever losing someone's labels or a live log."""
+
+import contextlib
+import hashlib
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import attrs
+
+from audiograph.core.errors import AudiographError
+from audiograph.core.files import cache_folder, whole_file
+
+
+@attrs.frozen
+class OutputFiles:
+    """Nothing in a label track says who made it. So the cache keeps the hash of each table that `run` wrote."""
+
+    inputs: frozenset[tuple[int, int]]  # by `file_id`
+    live: bool
+    repeatable: bool  # whether the same audio can be run again
+    overwrite: bool
+
+    @contextlib.contextmanager
+    def open(self, path: Path, kind: Any) -> Iterator[BinaryIO]:
+        """For a sink of this `kind`. A log grows line by line, and any other file appears whole or not at all."""
+        self.require_free(path, kind)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not path.is_file():  # a pipe or a device
+            with path.open("ab") as file:
+                yield file
+        elif self.live and kind.appends:
+            with _log(path) as file:
+                yield file
+        else:
+            with whole_file(path.resolve()) as file:
+                yield file
+                self.require_free(path, kind)  # someone may have saved it meanwhile
+            if self.repeatable and not kind.binary:
+                with contextlib.suppress(OSError):  # without a cache, a rerun needs --overwrite
+                    _receipt(path).touch()
+
+    def require_free(self, path: Path, kind: Any) -> None:
+        if not os.path.isfile(path):
+            return
+        if file_id(path) in self.inputs:
+            raise AudiographError(f"{path} is also an input. Choose another `--out`.")
+        if self.live and kind.appends:
+            return
+        if _is_being_logged_to(path):
+            raise AudiographError(f"{path} is the log of a run that is still going. Choose another `--out`.")
+        holds_no_labels = not path.stat().st_size or (kind.binary and path.suffix.lower() in kind.endings)
+        if not (self.overwrite or holds_no_labels or _was_written_by_run(path)):
+            raise AudiographError(
+                f"{path} is there already, and may hold someone's labels or a live log. "
+                "Choose another `--out`, or add `--overwrite` to replace it."
+            )
+
+
+def file_id(path: str | os.PathLike[str]) -> tuple[int, int]:
+    """The same for all names of one file."""
+    status = Path(path).stat()
+    return status.st_dev, status.st_ino
+
+
+def _receipt(path: Path) -> Path:
+    with path.open("rb") as file:
+        return cache_folder("outputs") / hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _was_written_by_run(path: Path) -> bool:
+    try:
+        return _receipt(path).exists()
+    except OSError:
+        return False
+
+
+@contextlib.contextmanager
+def _log(path: Path) -> Iterator[BinaryIO]:
+    with path.open("a+b") as file:
+        _lock(file, shared=True)
+        if file.tell():
+            file.seek(-1, os.SEEK_END)
+            if file.read() != b"\n":  # a line that a crash cut short must not spoil the next
+                file.write(b"\n")
+        yield file
+
+
+def _is_being_logged_to(path: Path) -> bool:
+    with path.open("rb") as file:
+        return not _lock(file, shared=False)
+
+
+def _lock(file: BinaryIO, shared: bool) -> bool:
+    """False if another run holds the file. Windows needs no lock, since it never replaces a file that is open."""
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_NB | (fcntl.LOCK_SH if shared else fcntl.LOCK_EX))
+        except OSError as error:  # some network drives have no locks
+            return not isinstance(error, BlockingIOError)
+    return True

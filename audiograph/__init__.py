@@ -1,21 +1,33 @@
 """One YAML audio graph that trains with gradients and runs live with the same results.
 
-Names load on first use, so that the command line starts without torch.
+Each name in `api.py` loads on first use, so that torch is imported only by what needs it.
 """
 
-from importlib import import_module
+import ast
+from functools import cache
+from importlib import import_module, resources
 from typing import TYPE_CHECKING, Any
+
+
+@cache
+def _homes() -> dict[str, str]:
+    """The module of each public name."""
+    api = ast.parse(resources.files(__name__).joinpath("api.py").read_text("utf-8"))
+    imports = [line for line in api.body if isinstance(line, ast.ImportFrom)]
+    return {alias.name: str(line.module) for line in imports for alias in line.names}
+
 
 if TYPE_CHECKING:
     from audiograph.api import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> Any:
-        api = import_module("audiograph.api")
-        if name != "__all__" and name not in api.__all__:
+        if name == "__all__":
+            return __dir__()
+        if name not in _homes():
             raise AttributeError(f"module 'audiograph' has no attribute {name!r}")
-        globals()[name] = getattr(api, name)
+        globals()[name] = getattr(import_module(_homes()[name]), name)
         return globals()[name]
 
     def __dir__() -> list[str]:
-        return import_module("audiograph.api").__all__
+        return sorted(_homes())

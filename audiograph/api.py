@@ -16,9 +16,10 @@ from audiograph.core.errors import (
     printable,
     suggest,
 )
+from audiograph.core.events import Event, Events
+from audiograph.core.frames import Frames, Outputs
 from audiograph.core.options import option
 from audiograph.core.registry import Registry, hookimpl, register
-from audiograph.core.results import Event, Events, Frames, LearnedFilters, Outputs
 from audiograph.core.spec import Spec
 from audiograph.core.urls import without_secrets
 from audiograph.data.audio import count_channels, decode_pipe, read_audio, stream_audio
@@ -36,105 +37,18 @@ from audiograph.evaluation.compare import compare
 from audiograph.evaluation.comparison import Comparison
 from audiograph.evaluation.evaluate import Evaluation, evaluate
 from audiograph.graph.bases import Pointwise, Recurrent, Windowed
-from audiograph.graph.block import Block
+from audiograph.graph.block import Block, Wired
 from audiograph.graph.gate import Gate
-from audiograph.graph.node import Inputs, Node, State, Timing
+from audiograph.graph.head import Head
+from audiograph.graph.node import Inputs, LearnedFilters, Node, State, Timing
 from audiograph.graph.norm import MaskedBatchNorm
 from audiograph.graph.span import Count, Span
 from audiograph.jobs.extract import extract
+from audiograph.jobs.models import load
 from audiograph.jobs.run import LiveControl, run
 from audiograph.onnx.export import export
-from audiograph.runtime.graph import Graph, load
+from audiograph.runtime.graph import Graph
+from audiograph.streaming.exported import Exported
 from audiograph.streaming.streams import Stream, Streams
 from audiograph.training.distill import distill
 from audiograph.training.train import train
-
-__all__ = [
-    "UNSURE",
-    "AudioWarning",
-    "AudiographError",
-    "Augmentation",
-    "BadSamplesWarning",
-    "Batch",
-    "Block",
-    "Clip",
-    "Comparison",
-    "Count",
-    "CutShortWarning",
-    "DamageWarning",
-    "DatasetReader",
-    "Decoder",
-    "Decoding",
-    "Duration",
-    "Evaluation",
-    "Event",
-    "Events",
-    "FeatureStore",
-    "Frames",
-    "Gate",
-    "Graph",
-    "InputError",
-    "Inputs",
-    "LearnedFilters",
-    "LiveControl",
-    "Loss",
-    "Mark",
-    "MaskedBatchNorm",
-    "Node",
-    "Objective",
-    "OptionError",
-    "Outputs",
-    "Pcm",
-    "PipelineError",
-    "Pointwise",
-    "Recording",
-    "Recurrent",
-    "Registry",
-    "Row",
-    "Samples",
-    "SceneOptions",
-    "Sink",
-    "Source",
-    "Span",
-    "Spec",
-    "State",
-    "Stream",
-    "Streams",
-    "Table",
-    "Target",
-    "Timing",
-    "Windowed",
-    "allow_downloads",
-    "as_cell",
-    "compare",
-    "container_chunks",
-    "count_channels",
-    "csv_line",
-    "decode_pipe",
-    "distill",
-    "downloads_allowed",
-    "evaluate",
-    "export",
-    "extract",
-    "find_audio",
-    "hookimpl",
-    "is_litter",
-    "load",
-    "mix_scenes",
-    "needing",
-    "option",
-    "printable",
-    "read_audio",
-    "read_dataset",
-    "read_rows",
-    "read_table",
-    "read_text",
-    "register",
-    "run",
-    "short_path",
-    "stream_audio",
-    "suggest",
-    "to_mono",
-    "train",
-    "without_secrets",
-]

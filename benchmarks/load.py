@@ -85,7 +85,7 @@ def cpu_seconds(pid):
 def rows():
     graph, cores = ag.load("detect"), sorted(os.sched_getaffinity(0))
     decoder = graph.pipeline.parts["events"].instance
-    wait = float((decoder.min_gap - 1) / graph.scores.rate + graph.route().plan.latency("scores"))
+    wait = float((decoder.min_gap - 1) / graph.scores.rate + graph.plan().latency("scores"))
     for count in (16, 64, 128, 192, 256):
         audios = np.stack(
             [

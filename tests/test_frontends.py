@@ -209,7 +209,7 @@ def test_a_click_at_59_minutes_keeps_its_time():
     with chain({"type": "log_mel", "bands": 8}, rate=22050).stream(compiled=False) as stream:
         slot = stream.streams.slots[0]
         skipped = 58 * 60 * 22050 // 221  # silence leaves the state as it is
-        slot.done, slot.given = skipped * 221, [skipped - stream.streams.plan.edges["n0"].delay]
+        slot.done, slot.given = skipped * 221, [skipped - stream.streams.layout.outputs["n0"].delay]
         audio = np.zeros(62 * 22050, np.float32)
         audio[59 * 60 * 22050 - slot.done] = 1
         found = stream.push(audio)["n0"]

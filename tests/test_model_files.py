@@ -86,7 +86,7 @@ def test_efficientat_on_a_spectrogram_made_by_others(data):
     fetch("audioset527.csv", "class_labels_indices.csv")
     mel_filter_bank = pytest.importorskip("transformers.audio_utils").mel_filter_bank
     registry = Registry()
-    registry.register_loose(ROOT / "examples" / "efficientat.py")
+    registry.register_file(ROOT / "examples" / "efficientat.py")
     audio, graph = barks(data, 32000), ag.load("efficientat.yaml", registry=registry)
     found = graph(audio[None], outputs=["frontend", "scores", "embedding", "events"])
 

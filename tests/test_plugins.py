@@ -65,7 +65,7 @@ def test_a_model_names_the_package_that_it_needs(tiny, beeps, tmp_path, monkeypa
 def test_a_notebook_can_define_a_class_again():
     registry = ag.Registry()
     for factor in (2, 3):
-        registry.register_loose(
+        registry.register_class(
             type("MyGain", (ag.Pointwise,), {"compute": lambda _, frames, factor=factor: factor * frames})
         )
     graph = ag.load({"nodes": {"audio": {"type": "file"}, "gain": {"type": "my_gain"}}}, registry=registry)

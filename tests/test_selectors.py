@@ -6,6 +6,7 @@ import audiograph as ag
 import helpers
 from audiograph.runtime.accounting import accounts, usage_on
 from audiograph.testing import check_pipeline, check_stream, probe_audio
+from audiograph_training.steering import Steering
 
 SMALL = {"encoder.width": 16, "encoder.feed_forward": 16}
 GATED = {"extends": "detect", "nodes": {"gate": {"type": "change_gate", "after": "frontend", "hold": "200ms"}}}
@@ -54,7 +55,9 @@ def test_window_mode_equals_torchs_encoder_on_each_chosen_window():
     graph = ag.load("adaptive_transformer", SMALL)
     choices = torch.arange(26) % 4
     given = {"context": torch.eye(4)[choices][None]}
-    found = graph(probe_audio(40500)[None], outputs=["encoder.embed", "encoder"], given=given)
+    audio = probe_audio(40500)[None]
+    found = graph(audio, outputs=["encoder.embed"])
+    found["encoder"] = Steering(graph, "context").run(audio, None, "encoder", given)
     tokens, window = found["encoder.embed"].row(0), graph.nodes["encoder"].window
     encode = torch_encoder(window.blocks, window.norm)
     for k, choice in enumerate(choices):
@@ -91,7 +94,7 @@ def test_the_same_audio_scores_the_same_after_1000_hours(name):
 
 def test_a_gated_model_keeps_its_weights_and_the_contract():
     graph = ag.load(GATED)
-    assert not graph.untrained
+    assert not graph.untrained.names()
     assert "split at the gate" in graph.stream().streams.engine.description
     check_pipeline(graph)
 

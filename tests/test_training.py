@@ -151,7 +151,7 @@ def test_a_bad_file_fails_alone(cli, tiny, beeps, tmp_path):
     for name, options in (("train", ["--fold", "none", "--set", "train.steps=2"]), ("extract", [])):
         done = cli(name, tiny, tmp_path / "data", "--out", tmp_path / name, *options)
         assert done.returncode == 1 and "empty.wav" in done.stderr
-    assert len(ag.FeatureStore(tmp_path / "extract")) == 20 and not ag.load(tmp_path / "train").untrained
+    assert len(ag.FeatureStore(tmp_path / "extract")) == 20 and not ag.load(tmp_path / "train").untrained.names()
 
 
 def test_focal_loss():

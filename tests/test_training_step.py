@@ -14,8 +14,11 @@ import audiograph as ag
 import helpers
 from audiograph.data.takes import audio_take
 from audiograph.graph.span import Span
-from audiograph.runtime.captured import Captures, Pass
+from audiograph.graph.steppers import step_in_pieces
+from audiograph.runtime.offline import TrainingPass
+from audiograph.training.captured import CapturedPass, Pass
 from audiograph.training.crops import Crops
+from audiograph.training.mixed import step_mixed
 from audiograph.training.optimiser import Muon
 
 PIPELINES = ["classify", "cached_transformer", "crnn", "gabor_attention", "sknet"]
@@ -56,7 +59,7 @@ def test_mixed_precision_leaves_the_frontend_and_the_outputs_in_float32():
     graph, audio = ag.load("classify", {"masking": None}).train(), helpers.scene()[None, :16000]
     names = ["frontend", "stem", "scores.logits"]
     exact = graph(audio, outputs=names)
-    graph.mixed_precision = True
+    graph.training_pass = TrainingPass(step_mixed)
     mixed = graph(audio, outputs=names)
     assert {each.values.dtype for each in mixed.values()} == {torch.float32}
     assert mixed["frontend"].values.equal(exact["frontend"].values)
@@ -81,8 +84,8 @@ class OnTheDevice(TorchDispatchMode):
 @pytest.mark.parametrize("name", PIPELINES)
 def test_a_training_pass_never_waits_for_the_device(name):
     graph = ag.load(name).train().to("meta")
-    plan = graph.route(["scores.logits"]).plan
-    whole = Pass(plan, 2, graph.device)
+    plan = graph.plan(["scores.logits"])
+    whole = Pass(plan, 2, graph.device, step_in_pieces)
     samples, lengths = torch.empty(2, 4 * plan.block, device="meta"), torch.empty(2, dtype=torch.int64, device="meta")
     with OnTheDevice():
         whole(samples, lengths)[0].sum().backward()
@@ -101,10 +104,10 @@ def test_a_pass_recorded_once_serves_other_lengths(monkeypatch):
     monkeypatch.setattr(torch.cuda, "set_sync_debug_mode", lambda mode: None)
     monkeypatch.setattr(torch.cuda, "device", lambda index: nullcontext())
     monkeypatch.setattr(ag.MaskedBatchNorm, "_gathered", ag.MaskedBatchNorm._masked)
-    graph, captures = ag.load("classify", {"masking": None}).train(), Captures()
+    graph, captures = ag.load("classify", {"masking": None}).train(), CapturedPass(step_in_pieces)
     for lengths in ([4000, 4000], [900, 3000], [2500, 0]):
         audio, results = torch.randn(2, 4000), []
-        for graph.captures in (None, captures):
+        for graph.training_pass in (TrainingPass(), captures):
             captures.next_step()
             scores = graph(audio, lengths, outputs=["scores"])["scores"]
             results.append((scores.values, torch.autograd.grad(scores.values[:, :, 0].sum(), [*graph.parameters()])))

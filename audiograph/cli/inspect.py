@@ -74,7 +74,7 @@ def check(
     ]
     header = ("node", "type", "input", "shape", "frames/s", "look-ahead", "parameters", "M mult-adds/s", "in force")
     print_table(header, rows, right=range(3, 8))
-    print(f"\nparameters: {sum(a.parameters for a in found):,}{' (untrained)' if graph.untrained else ''}")
+    print(f"\nparameters: {sum(a.parameters for a in found):,}{' (untrained)' if graph.untrained.names() else ''}")
     print(f"multiply-adds: {sum(a.multiply_adds for a in found) / 1e6:.1f} M for each second of audio")
     if line := labels_line(graph):
         print(line)
@@ -107,9 +107,9 @@ def _check_live(graph: "Graph", samples: "Samples") -> None:
     from audiograph.runtime.accounting import latency, step_times
     from audiograph.testing import CheckFailed, check_stream
 
-    plan = graph.route().plan
+    plan = graph.plan()
     if plan.whole_clip:
-        print(f"live: cannot stream, because `{plan.whole_clip[0].partition('.')[0]}` needs the whole clip")
+        print(f"live: cannot stream, because `{plan.whole_clip[0]}` needs the whole clip")
         return
     block = show_seconds(plan.block / graph.sample_rate)
     print(f"latency: at most {show_seconds(latency(graph))} from audio to its frame, in steps of {block}")
@@ -149,7 +149,12 @@ def _plot_filters(graph: "Graph", title: str, path: Path) -> None:
     from audiograph.evaluation import figures
 
     bank = figures.learned_filters(graph)
-    if bank is None or path.suffix.lower() != ".png":
-        raise PipelineError("--filters takes a .png, and needs a learnable frontend such as `gabor`.")
+    if path.suffix.lower() != ".png":
+        raise PipelineError(f"{path}: --filters takes a name that ends in .png.")
+    if bank is None:
+        raise PipelineError(
+            "--filters needs a learnable frontend, such as `gabor`. To plot your own, give its class a method "
+            "`learned_filters` that returns an `ag.LearnedFilters`."
+        )
     with whole_file(path) as file:
         file.write(figures.filters(bank, title))

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from audiograph.core.ends import Decoder, Recording, Sink, Target
 from audiograph.core.errors import printable
-from audiograph.core.results import Outputs
+from audiograph.core.frames import Outputs
 from audiograph.graph.node import Node
 from audiograph.runtime.graph import Graph
 

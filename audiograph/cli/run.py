@@ -45,8 +45,8 @@ def run(
     """Run a pipeline on audio. Ctrl-C ends live input, and writes the events that are still open."""
     from audiograph.cli.monitor import monitored
     from audiograph.cli.profile import profiled
+    from audiograph.jobs.models import load
     from audiograph.jobs.run import LiveControl, run
-    from audiograph.runtime.graph import load
 
     settings, sink_options = _without_sink_options(pipeline, options.settings(set))
     graph, stop = load(pipeline, settings, device=device), threading.Event()

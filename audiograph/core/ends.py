@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from audiograph.core.arrivals import Arrivals
 from audiograph.core.clock import Timeline
+from audiograph.core.events import Event
 from audiograph.core.files import inside, numbered, whole_file
-from audiograph.core.options import NoOptions
-from audiograph.core.results import Event, Outputs
+from audiograph.core.frames import Outputs
+from audiograph.core.options import Configurable
 from audiograph.core.spec import Spec
 
 Samples = NDArray[np.float32]
@@ -64,10 +65,10 @@ def short_path(recording: Recording) -> list[str]:
     return [*(part for part in folders if part not in ("..", path.anchor)), path.stem + mark + channel]
 
 
-class Source:
+class Source(Configurable):
     """Gives audio. Its `Config` has a `sample_rate`."""
 
-    Config: ClassVar[type]
+    role = "source"
     rank: ClassVar[int] = 50  # of the sources that accept an input, the lowest reads it
 
     def __init__(self, config: Any) -> None:
@@ -91,10 +92,10 @@ class Decoding(Protocol):
         """The events that began and that ended in `[frames, labels]`. The last call gives the `end` time."""
 
 
-class Decoder:
+class Decoder(Configurable):
     """Turns scores into events."""
 
-    Config: ClassVar[type] = NoOptions
+    role = "decoder"
 
     def __init__(self, config: Any, scores: Spec) -> None:
         self.config = config
@@ -120,10 +121,10 @@ class Target:
     onsets: bool = False  # True if the user wants to hear of each event as it starts
 
 
-class Sink:
+class Sink(Configurable):
     """Writes results to its target."""
 
-    Config: ClassVar[type] = NoOptions
+    role = "sink"
     endings: ClassVar[tuple[str, ...]] = ()  # the endings of `--out` that pick this sink
     schemes: ClassVar[tuple[str, ...]] = ()  # or the schemes of the URLs that it sends to
     reads: ClassVar[Literal["events", "frames", "audio and events", "all"]] = "events"

@@ -1,6 +1,9 @@
-"""Declaring the options of a plugin."""
+"""What all kinds of node have in common: options, and a role in the pipeline."""
 
-from typing import Any
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, ClassVar, Literal
 
 import attrs
 
@@ -10,6 +13,28 @@ from audiograph.core.errors import OptionError
 @attrs.frozen
 class NoOptions:
     pass
+
+
+class Configurable:
+    """The base of every class that a pipeline file can name under `nodes:`."""
+
+    Config: ClassVar[type] = NoOptions
+    role: ClassVar[Literal["source", "node", "head", "decoder", "sink"]]
+    by_label: ClassVar[tuple[str, ...]] = ()  # options whose maps, by label, are merged and not replaced
+    transparent: bool = False  # True if adding or removing the node keeps the weights after it right
+
+    @classmethod
+    def counting(cls, sizes: list[int]) -> AbstractContextManager[None]:
+        """Around the constructor. `sizes` are those of the pipeline's weights so far, whose sum has a limit."""
+        return nullcontext()
+
+    def files(self) -> Sequence[Path]:
+        """The files that its results depend on, such as a model. When one changes, earlier results are not reused."""
+        return ()
+
+    def makeup(self) -> list[Any]:
+        """The classes and arrays that its results depend on."""
+        return [type(self)]
 
 
 def option(default: Any, doc: str, *, low: float | None = None, high: float | None = None, retrain: bool = True) -> Any:
@@ -29,3 +54,8 @@ def option(default: Any, doc: str, *, low: float | None = None, high: float | No
                 raise OptionError(field.name, f"must be at most {high:g}, not {number}.")
 
     return attrs.field(default=default, validator=within_limits, metadata={"doc": doc, "retrain": retrain})
+
+
+def owner_of(name: str) -> str:
+    """`scores` for `scores`, and for its part `scores.logits`."""
+    return name.partition(".")[0]

@@ -3,6 +3,7 @@
 import importlib.util
 import logging
 import os
+import pkgutil
 import re
 import sys
 import traceback
@@ -16,9 +17,8 @@ from typing import Any
 import attrs
 import pluggy
 
-from audiograph.core.ends import Decoder, Sink, Source
 from audiograph.core.errors import PipelineError, suggest
-from audiograph.graph.node import Node
+from audiograph.core.options import Configurable
 
 hookspec = pluggy.HookspecMarker("audiograph")
 hookimpl = pluggy.HookimplMarker("audiograph")
@@ -26,10 +26,13 @@ log = logging.getLogger(__name__)
 
 
 class Hooks:
-    """Each hook returns a mapping from the names that users write to what they stand for."""
+    """Each hook returns a mapping from the names that users write to what they stand for.
+
+    A class that needs torch may be given as `"module:Class"`. It is then imported only when a pipeline uses it.
+    """
 
     @hookspec
-    def audiograph_nodes(self) -> Mapping[str, type] | None:
+    def audiograph_nodes(self) -> Mapping[str, type | str] | None:
         """Subclasses of `Node`, `Source`, `Decoder` or `Sink`."""
 
     @hookspec
@@ -63,14 +66,26 @@ _HOOKS = {
 }
 
 
-_NODES = (Node, Source, Decoder, Sink)
+NO_TORCH = "this needs torch, which is not installed. Run an exported .onnx file instead, or: pip install torch"
 LOOSE = "ag.register"
 
 
 @attrs.frozen
 class Offer:
-    value: Any
+    """What a package offers under one name."""
+
+    given: Any
     package: str
+    lazy: bool = False  # whether `given` is the text `module:Class`
+
+    @property
+    def value(self) -> Any:
+        try:
+            return pkgutil.resolve_name(self.given) if self.lazy else self.given
+        except Exception as error:
+            if isinstance(error, ModuleNotFoundError) and error.name == "torch":
+                raise PipelineError(NO_TORCH) from error
+            raise PipelineError(f"`{self.given}` of {self.package} failed to load: {error!r}") from error
 
 
 class Registry:
@@ -96,6 +111,7 @@ class Registry:
         return installed, ()  # another process finds its own
 
     def register(self, plugin: object, package: str | None = None) -> None:
+        """Add what the hooks of a module or object return."""
         if self._manager.is_registered(plugin):
             return
         name = self._manager.register(plugin)
@@ -103,33 +119,46 @@ class Registry:
             for implementation in getattr(self._manager.hook, hook).get_hookimpls():
                 if implementation.plugin is plugin:
                     for key, value in (implementation.function() or {}).items():
-                        self._offers[kind][key].append(Offer(value, package or str(name)))
+                        lazy = isinstance(value, str) and kind != "pipeline"
+                        self._offers[kind][key].append(Offer(value, package or str(name), lazy))
 
-    def register_loose(self, plugin: "type | Path", name: str | None = None) -> None:
-        """A class, or the classes of a Python file. Defining a name again, as in a notebook, replaces it."""
-        if isinstance(plugin, Path):
-            module = _imported(plugin)
-            if any(hasattr(module, hook) for hook in _HOOKS.values()):
-                self.register(module, plugin.name)
-                return
-            own = [
-                each for each in vars(module).values() if isinstance(each, type) and each.__module__ == module.__name__
-            ]
-            kinds = [kind for kind in own if issubclass(kind, _NODES) and not kind.__name__.startswith("_")]
-            if not kinds:
-                raise PipelineError(f"{plugin} defines no node class and no hook.")
-        else:
-            if not issubclass(plugin, _NODES):
-                raise PipelineError(f"`{plugin.__name__}` is no subclass of `Node`, `Source`, `Decoder` or `Sink`.")
-            kinds = [plugin]
-        for kind in kinds:
-            key = name or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", kind.__name__).lower()
-            package = plugin.name if isinstance(plugin, Path) else LOOSE
-            others = [offer for offer in self._offers["node"][key] if offer.package != package]
-            self._offers["node"][key] = [*others, Offer(kind, package)]
+    def register_class(self, kind: type, name: str | None = None, package: str = LOOSE) -> None:
+        """Add a node class. Defining a name again, as in a notebook, replaces it."""
+        if not issubclass(kind, Configurable):
+            raise PipelineError(f"`{kind.__name__}` is no subclass of `Node`, `Source`, `Decoder` or `Sink`.")
+        key = name or _type_name(kind)
+        others = [offer for offer in self._offers["node"][key] if offer.package != package]
+        self._offers["node"][key] = [*others, Offer(kind, package)]
+
+    def register_file(self, path: Path, name: str | None = None) -> None:
+        """Add a Python file's hooks and node classes, in place of those of an earlier file of its name."""
+        module = _imported(path)
+        if self._manager.has_plugin(module.__name__):
+            self._manager.unregister(name=module.__name__)
+        for offers in self._offers.values():
+            for key in list(offers):
+                offers[key] = [offer for offer in offers[key] if offer.package != path.name]
+                if not offers[key]:
+                    del offers[key]
+        self.register(module, path.name)
+        hooked = [offer.given for offers in self._offers["node"].values() for offer in offers]
+        classes = [each for each in vars(module).values() if isinstance(each, type) and issubclass(each, Configurable)]
+        own = [kind for kind in classes if kind.__module__ == module.__name__ and not kind.__name__.startswith("_")]
+        has_hooks = any(hasattr(module, hook) for hook in _HOOKS.values())
+        if not own and not has_hooks:
+            raise PipelineError(f"{path} defines no node class and no hook.")
+        taken = set(self._offers["node"]) if has_hooks else set()  # a part of a hooked node must not claim a name
+        for kind in own:
+            if kind not in hooked and (name or _type_name(kind)) not in taken:
+                self.register_class(kind, name, path.name)
 
     def offers(self, kind: str) -> dict[str, list[Offer]]:
         return dict(sorted(self._offers[kind].items()))
+
+    def subclasses(self, base: type) -> dict[str, Any]:
+        """The node types that are sources, or sinks. It imports no node that was offered as text."""
+        offered = {name: offers[0].given for name, offers in self.offers("node").items() if not offers[0].lazy}
+        return {name: kind for name, kind in offered.items() if issubclass(kind, base)}
 
     def find(self, kind: str, name: str) -> Offer:
         offers = self._offers[kind].get(name)
@@ -152,11 +181,17 @@ def register(plugin: Any, name: str | None = None) -> Any:
 
     Returns its argument, so it also serves as a class decorator.
     """
-    if isinstance(plugin, type | str | os.PathLike):
-        installed().register_loose(plugin if isinstance(plugin, type) else Path(plugin), name)
+    if isinstance(plugin, type):
+        installed().register_class(plugin, name)
+    elif isinstance(plugin, str | os.PathLike):
+        installed().register_file(Path(plugin), name)
     else:
         installed().register(plugin)
     return plugin
+
+
+def _type_name(kind: type) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", kind.__name__).lower()
 
 
 def _imported(path: Path) -> Any:
@@ -166,7 +201,8 @@ def _imported(path: Path) -> Any:
         raise PipelineError(f"{path}: there is no such Python file.")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
-        spec.loader.exec_module(module)
+        # Not through the loader: its cached bytecode misses an edit that keeps the file's size and second.
+        exec(compile(path.read_bytes(), str(spec.origin), "exec", dont_inherit=True), vars(module))
     except Exception as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
         raise PipelineError(f"{path}{f':{lines[-1]}' if lines else ''}: {type(error).__name__}: {error}") from error

@@ -1,12 +1,14 @@
 """What travels along an edge."""
 
 import math
+from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
 import attrs
 
-from audiograph.core.duration import Duration
+from audiograph.core.duration import Duration, show_seconds
+from audiograph.core.errors import PipelineError
 
 
 @attrs.frozen
@@ -22,14 +24,20 @@ class Spec:
     hertz: tuple[float, ...] = ()  # one per feature, when the features are frequency bands
     floor: float | None = 1e-6  # energies below it are noise; None for features that are already compressed
     choices: tuple[Fraction, ...] = ()  # in seconds, one per feature, when the features weigh lengths of context
+    channels: int = attrs.field()  # of audio; 0 on an edge of features
+
+    @channels.default
+    def _one_value_for_each_sample(self) -> int:
+        return int(not self.shape and self.rate == self.sample_rate)
 
     @classmethod
-    def audio(cls, sample_rate: int) -> "Spec":
-        return cls((), Fraction(sample_rate), sample_rate)
+    def audio(cls, sample_rate: int, channels: int = 1) -> "Spec":
+        """Audio is `[batch, samples]`, or `[batch, samples, channels]` if it has several channels."""
+        return cls(() if channels == 1 else (channels,), Fraction(sample_rate), sample_rate, channels=channels)
 
     @property
     def is_audio(self) -> bool:
-        return not self.shape
+        return self.channels > 0
 
     @property
     def features(self) -> int:
@@ -49,4 +57,29 @@ class Spec:
         return self if shape is None else Spec(tuple(shape), self.rate, self.sample_rate, self.origin)
 
     def with_(self, **changes: Any) -> "Spec":
+        """A copy with some fields changed. One with another `shape` is audio only if it is given `channels`."""
+        if changes.get("shape", self.shape) != self.shape:
+            changes.setdefault("channels", 0)
         return attrs.evolve(self, **changes)
+
+
+def require_same_grid(specs: Mapping[str, Spec]) -> None:
+    """Inputs can be joined only if their frames stand at the same times. Decisions fit any rate."""
+    specs = {name: spec for index, (name, spec) in enumerate(specs.items()) if not index or not spec.choices}
+    if not specs:
+        return
+    (fast, high), *others = sorted(specs.items(), key=lambda item: -item[1].rate)
+    for slow, low in others:
+        if low.rate != high.rate:
+            step = show_seconds(1 / low.rate)
+            fix = (
+                f"Put {{type: pool, hop: {step}}} after `{fast}`, or "
+                f"{{type: repeat, times: {high.rate / low.rate}}} after `{slow}`."
+                if (high.rate / low.rate).denominator == 1
+                else "Give them the same hop, or bring them to one with `pool` and `repeat` nodes."
+            )
+            raise PipelineError(
+                f"`{fast}` gives a frame every {show_seconds(1 / high.rate)} and `{slow}` every {step}. {fix}"
+            )
+        if low.origin != high.origin:
+            raise PipelineError(f"the frames of `{fast}` and `{slow}` start at different times.")

@@ -111,7 +111,7 @@ class Comparison:
                 "macro F1, %": f"{100 * (f1 or 0):.1f}",
                 "parameters": f"{sum(weight.numel() for weight in graph.parameters()):,}",
                 "M mult-adds/s": f"{(self.mean(name, 'multiply_adds') or 0) / 1e6:.0f}",
-                "latency": "whole clip" if graph.route().plan.whole_clip else show_seconds(latency(graph)),
+                "latency": "whole clip" if graph.plan().whole_clip else show_seconds(latency(graph)),
                 "mean context": "" if context is None else show_seconds(round(context, 3)),
                 "frames kept, %": "" if kept is None else f"{100 * kept:.0f}",
                 "training, min": f"{np.mean([run.seconds for run in self.by_variant[name]]) / 60:.1f}",

@@ -50,7 +50,7 @@ def evaluate(
 
     `aliases` maps the dataset's labels to the model's, where they differ in more than case and punctuation.
     """
-    model.eval().require_trained()
+    model.ready()
     clips = read_dataset(Path(dataset), model.pipeline.registry, label_column)
     if fold != "none" and (fold is not None or any(clip.split == "test" for clip in clips)):
         clips = hold_out(clips, fold)[1]

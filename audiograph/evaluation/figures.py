@@ -10,7 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from audiograph.core.results import LearnedFilters
+from audiograph.graph.node import LearnedFilters, Node
 from audiograph.runtime.graph import Graph
 
 _STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
@@ -65,11 +65,9 @@ def confusion(counts: Any, labels: list[str], title: str) -> bytes:
 
 
 def learned_filters(graph: Graph) -> LearnedFilters | None:
-    """Those of the first filterbank that can learn."""
-    found = (
-        m for m in graph.modules() if hasattr(m, "learned_filters") and any(p.requires_grad for p in m.parameters())
-    )
-    return next((module.learned_filters() for module in found), None)  # type: ignore[operator]
+    nodes = (node for node in graph.modules() if isinstance(node, Node))
+    learning = (node for node in nodes if any(weight.requires_grad for weight in node.parameters()))
+    return next(filter(None, (node.learned_filters() for node in learning)), None)
 
 
 def filters(bank: LearnedFilters, title: str) -> bytes:

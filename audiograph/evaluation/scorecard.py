@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from audiograph.core.ends import Decoder, Samples
-from audiograph.core.results import Event
+from audiograph.core.events import Event
 from audiograph.data.dataset import Clip, Mark
 from audiograph.evaluation import event_metrics
 from audiograph.evaluation.clip_metrics import clip_metrics
@@ -40,7 +40,7 @@ class Scorecard:
     def decoded(self) -> list[tuple[list[Event], list[Event]]]:
         """Each clip's onsets and events: from the pipeline's decoder, or else from a threshold of 0.5."""
         pipeline = self.graph.pipeline
-        names = [name for name in pipeline.named(Decoder) if pipeline.parts[name].inputs == (self.graph.classifier,)]
+        names = [name for name in pipeline.named(Decoder) if pipeline.parts[name].inputs == (self.graph.head,)]
         if not names:
             return [(events, events) for events in self._above(0.5, range(len(self.clips)))]
         decoder = pipeline.parts[names[0]].instance

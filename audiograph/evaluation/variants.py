@@ -71,7 +71,7 @@ def _short(pipeline: str, pipelines: Sequence[str]) -> str:
 def _facts(graph: Graph) -> dict[str, str]:
     pipeline = graph.pipeline
     facts = {"parameters": f"{sum(p.numel() for p in graph.parameters()):,}"}
-    facts["latency"] = "whole clip" if graph.route().plan.whole_clip else show_seconds(latency(graph))
+    facts["latency"] = "whole clip" if graph.plan().whole_clip else show_seconds(latency(graph))
     facts["sample rate"] = f"{graph.sample_rate} Hz"
     name = next(name for name, part in pipeline.parts.items() if pipeline.source in part.inputs)
     spec, config = pipeline.parts[name].instance.output, pipeline.parts[name].config

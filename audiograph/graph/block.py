@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 
+from audiograph.core.options import owner_of
 from audiograph.core.spec import Spec
 from audiograph.graph.node import Node
 
@@ -16,6 +17,11 @@ class Wired:
     name: str
     node: Node
     inputs: tuple[str, ...]
+
+    @property
+    def owner(self) -> str:
+        """The pipeline's node that this is, or is a part of."""
+        return owner_of(self.name)
 
 
 class Block(Node):

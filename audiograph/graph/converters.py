@@ -1,13 +1,10 @@
 """The stages that a plan adds between nodes: waiting for another branch, and holding a decision."""
 
-from collections.abc import Mapping
 from fractions import Fraction
 
 import torch
 from torch import Tensor
 
-from audiograph.core.duration import show_seconds
-from audiograph.core.errors import PipelineError
 from audiograph.core.spec import Spec
 from audiograph.graph.limits import MOST_STATE_VALUES, require_within
 from audiograph.graph.node import Inputs, Node, State, Timing
@@ -39,23 +36,3 @@ class Hold(Node):
         takes, gives = self.timing.takes, self.timing.gives
         latest = torch.arange(gives, device=inputs.span.device) * takes // gives
         return inputs.frames.unflatten(1, (-1, takes)).index_select(2, latest).flatten(1, 2), state
-
-
-def require_same_grid(specs: Mapping[str, Spec]) -> None:
-    """Inputs can be joined only if their frames stand at the same times. Decisions fit any rate."""
-    specs = {name: spec for index, (name, spec) in enumerate(specs.items()) if not index or not spec.choices}
-    (fast, high), *others = sorted(specs.items(), key=lambda item: -item[1].rate)
-    for slow, low in others:
-        if low.rate != high.rate:
-            step = show_seconds(1 / low.rate)
-            fix = (
-                f"Put {{type: pool, hop: {step}}} after `{fast}`, or "
-                f"{{type: repeat, times: {high.rate / low.rate}}} after `{slow}`."
-                if (high.rate / low.rate).denominator == 1
-                else "Give them the same hop, or bring them to one with `pool` and `repeat` nodes."
-            )
-            raise PipelineError(
-                f"`{fast}` gives a frame every {show_seconds(1 / high.rate)} and `{slow}` every {step}. {fix}"
-            )
-        if low.origin != high.origin:
-            raise PipelineError(f"the frames of `{fast}` and `{slow}` start at different times.")

@@ -73,7 +73,7 @@ def behind_gates(stages: Sequence[Wired], outputs: Sequence[str]) -> list[Wired]
     for stage in stages:
         feeders = {name if name in gates else behind.get(name) for name in stage.inputs}
         if gate := min(filter(None, feeders), default=None):
-            node = stage.name.partition(".")[0]
+            node = stage.owner
             if len(feeders) > 1 or stage.name in gates:
                 raise PipelineError(f"`{node}` is behind the gate `{gate}`, so it can read only what passed that gate.")
             if stage.node.timing.delay or stage.node.whole_clip:
@@ -86,3 +86,13 @@ def behind_gates(stages: Sequence[Wired], outputs: Sequence[str]) -> list[Wired]
         inner = Plan(gate_stage.name, gate_stage.node.output, own, [name])
         gated.append(Wired(name, Gated(inner), gate_stage.inputs))
     return [*(stage for stage in stages if stage.name not in behind), *gated]
+
+
+def eager_reason(plan: Plan) -> str:
+    """What a node of the plan says against compiling it."""
+    for stage in plan.stages:
+        if isinstance(stage.node, Gated) and (reason := eager_reason(stage.node.inner)):
+            return reason
+        if stage.node.eager:
+            return f"`{stage.owner}`: {stage.node.eager}"
+    return ""

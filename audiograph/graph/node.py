@@ -1,14 +1,23 @@
 """The node contract: an output spec, a timing, an initial state and one pure step."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any, ClassVar
 
 import attrs
 from torch import Tensor, nn
 
-from audiograph.core.options import NoOptions
+from audiograph.core.errors import PipelineError
+from audiograph.core.options import Configurable
 from audiograph.core.spec import Spec
-from audiograph.graph.limits import MOST_FEATURES, MOST_VALUES_A_SECOND, MOST_WAIT_SECONDS, require_within
+from audiograph.graph.limits import (
+    MOST_FEATURES,
+    MOST_PARAMETERS,
+    MOST_VALUES_A_SECOND,
+    MOST_WAIT_SECONDS,
+    require_within,
+)
 from audiograph.graph.span import Count, Span
 
 State = tuple[Tensor, ...]
@@ -42,17 +51,26 @@ class Inputs:
         return self.span.valid
 
 
-class Node(nn.Module):
+@attrs.frozen
+class LearnedFilters:
+    """A filterbank before and after training, in hertz. A module's method `learned_filters` gives one."""
+
+    start_centres: list[float]
+    start_widths: list[float]
+    centres: list[float]
+    widths: list[float]
+
+
+class Node(nn.Module, Configurable):
     """A tensor operation that runs offline and live through the same `step`.
 
     The loader calls `cls(config, *specs)`: the constructor's parameters after `config` are the ports.
     """
 
-    Config: ClassVar[type] = NoOptions
+    role = "node"
     limited: ClassVar[bool] = True  # False if its size is the user's own download, and counts toward no limit
     whole_clip: bool = False  # True if the step must see all of a recording at once, and so cannot stream
     eager: str = ""  # why the step cannot be exported, if so
-    transparent: bool = False  # True if adding or removing the node keeps the weights after it right
     mixed_precision: bool = False  # True if it may train under bfloat16 autocast, and be given bfloat16
     per_decision: bool = False  # True if a frame depends on no decision but its own, and is skipped without one
 
@@ -63,7 +81,7 @@ class Node(nn.Module):
         self.config = config
         self.input = frames
         self.timing = timing
-        self.output = frames.shaped(shape).with_(rate=frames.rate * Fraction(timing.gives, timing.takes))
+        self.output = frames.with_(rate=frames.rate * Fraction(timing.gives, timing.takes)).shaped(shape)
         require_within(self.output.features, MOST_FEATURES, "values in a frame")
         require_within(self.output.features * self.output.rate, MOST_VALUES_A_SECOND, "values a second")
         require_within((timing.delay + 1) / self.output.rate, MOST_WAIT_SECONDS, "seconds to give a frame")
@@ -84,6 +102,40 @@ class Node(nn.Module):
     def cap(self, batch: int) -> int | None:
         """How many blocks to take in one step, where more would be slower. `None` takes all on offer."""
         return None
+
+    def learned_filters(self) -> LearnedFilters | None:
+        """A learnable filterbank returns its filters, for `check --filters` and `compare` to plot."""
+        return None
+
+    def makeup(self) -> list[Any]:
+        kinds = [type(module) for module in self.modules()]
+        settings = [
+            (name, value)
+            for module in self.modules()
+            for name, value in vars(module).items()
+            if isinstance(value, int | float | str) and name != "training" and not name.startswith("_")
+        ]
+        return [kinds, settings, [each.numpy(force=True) for each in (*self.parameters(), *self.buffers())]]
+
+    @classmethod
+    @contextmanager
+    def counting(cls, sizes: list[int]) -> Iterator[None]:
+        """Counts parameters as modules take them, which is before they are filled."""
+
+        def count(_module: object, _name: str, parameter: Tensor | None) -> None:
+            if cls.limited and parameter is not None:
+                sizes.append(parameter.numel())
+                require_within(sum(sizes), MOST_PARAMETERS, "parameters or more")
+
+        hook = nn.modules.module.register_module_parameter_registration_hook(count)
+        try:
+            yield
+        except (MemoryError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and "allocate" not in str(error):
+                raise
+            raise PipelineError("it is too large for this computer's memory.") from error
+        finally:
+            hook.remove()
 
     def output_span(self, span: Span) -> Span:
         """Where the frames lie that this node gives for the input `span`."""

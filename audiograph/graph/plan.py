@@ -1,9 +1,9 @@
 """Connected nodes as one step. This is where masks, delays and joins are handled for every node."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from fractions import Fraction
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, TypeVar
 
 import attrs
@@ -11,13 +11,14 @@ import networkx as nx
 import torch
 from torch import Tensor
 
-from audiograph.core.spec import Spec
+from audiograph.core.spec import Spec, require_same_grid
 from audiograph.graph.bases import Pointwise
 from audiograph.graph.block import Wired, flatten
-from audiograph.graph.converters import Delay, Hold, require_same_grid
+from audiograph.graph.converters import Delay, Hold
 from audiograph.graph.limits import MOST_STATE_VALUES, MOST_WAIT_SECONDS, require_within
-from audiograph.graph.node import Inputs, Node, State
+from audiograph.graph.node import Inputs, State
 from audiograph.graph.span import Count, Span
+from audiograph.graph.steppers import Stepper, step_in_pieces
 
 N = TypeVar("N", bound=Count)
 
@@ -42,7 +43,7 @@ class Plan:
         periods = (audio.rate / s.node.input.rate * s.node.timing.takes for s in self.stages)
         self.block = math.lcm(*(period.numerator for period in periods))
         self.per_block = {name: int(self.block * e.spec.rate / audio.rate) for name, e in self.edges.items()}
-        self.whole_clip = [stage.name for stage in self.stages if stage.node.whole_clip]
+        self.whole_clip = [stage.owner for stage in self.stages if stage.node.whole_clip]
         require_within(max(map(self.latency, self.edges)), MOST_WAIT_SECONDS, "seconds to give a frame")
         self.state_sizes, held = [], 0
         for stage in self.stages:
@@ -89,39 +90,29 @@ class Plan:
         state: State,
         done: Count,
         length: Count | None = None,
+        stepper: Stepper = step_in_pieces,
         most: int | None = None,
-        given: Mapping[str, Tensor] | None = None,
     ) -> tuple[list[Tensor], State]:
         """Run whole blocks of `samples`, which follow `done` earlier blocks and are zero from sample `length` on.
 
-        The outputs keep their invalid frames. An export, whose sizes are symbols, gives the `most` samples.
-        In a first step, the frames `given` take the place of their stages' own.
+        The outputs keep their invalid frames. A trace, whose sizes are symbols, gives the `most` samples.
         """
         batch, frames = samples.shape[:2]
-        needed = given and {stage.name for stage in needed_stages(self.stages, self.outputs, given)}
         values = {self.source: samples}
         spans = {self.source: Span(done, length, frames, most or frames, batch, samples.device, self.block)}
         after: list[Tensor] = []
-        mixed = torch.amp.is_autocast_available(samples.device.type) and torch.is_autocast_enabled(samples.device.type)
         for stage, size in zip(self.stages, self.state_sizes, strict=True):
             span = reduce(_shorter, (spans[name] for name in stage.inputs))
             spans[stage.name] = stage.node.output_span(span)
-            own = state[len(after) : len(after) + size]
-            if given and stage.name not in (needed or ()):
-                if stage.name in given:
-                    values[stage.name] = _placed(given[stage.name], spans[stage.name])
-                after += own
-                continue
             # What stays within its own invalid frame can do harm only through a gradient.
             harmless = isinstance(stage.node, Pointwise | Delay) and not torch.is_grad_enabled()
             ports = tuple(values[i] if harmless or i == self.source else span.clear(values[i]) for i in stage.inputs)
             for name in stage.inputs:
                 if self._last_reader[name] == stage.name and name not in self.outputs:
                     values.pop(name, None)
-            run = stage.node.step if most else partial(_autocast_step if mixed else _capped_step, stage.node)
-            values[stage.name], own = run(Inputs(ports, span), own)
+            values[stage.name], own = stepper(stage, Inputs(ports, span), state[len(after) : len(after) + size])
             after += own
-        return [_full(values[name]) if mixed else values[name] for name in self.outputs], tuple(after)
+        return [values[name] for name in self.outputs], tuple(after)
 
     def lengths(self, samples: N) -> list[N]:
         """How many frames each output has for a recording of `samples`."""
@@ -176,34 +167,3 @@ def _shorter(a: Span, b: Span) -> Span:
 
 def _least(a: Any, b: Any) -> Any:
     return min(a, b) if isinstance(a, int) else a.clamp(max=b)
-
-
-def _placed(frames: Tensor, span: Span) -> Tensor:
-    padding = [0, 0] * (frames.ndim - 2) + [span.lead, span.frames - span.lead - frames.shape[1]]
-    return torch.nn.functional.pad(frames, padding)
-
-
-def _full(values: Tensor) -> Tensor:
-    return values.float() if values.dtype in (torch.bfloat16, torch.float16) else values
-
-
-def _autocast_step(node: Node, inputs: Inputs, state: State) -> tuple[Tensor, State]:
-    if node.mixed_precision:
-        # A float32 state would widen the frames that it is joined to.
-        return _capped_step(node, inputs, tuple(p.to(inputs.frames) if p.dtype == torch.float32 else p for p in state))
-    with torch.autocast(inputs.frames.device.type, enabled=False):
-        return _capped_step(node, Inputs(tuple(map(_full, inputs.ports)), inputs.span), state)
-
-
-def _capped_step(node: Node, inputs: Inputs, state: State) -> tuple[Tensor, State]:
-    cap = node.cap(inputs.span.batch)
-    blocks = inputs.span.frames // node.timing.takes
-    if cap is None or blocks <= cap:
-        return node.step(inputs, state)
-    # Equal pieces: a last piece of a few frames would cost a whole step's overhead.
-    size = math.ceil(blocks / math.ceil(blocks / cap)) * node.timing.takes
-    pieces = []
-    for number, ports in enumerate(zip(*(port.split(size, 1) for port in inputs.ports), strict=True)):
-        piece, state = node.step(Inputs(ports, inputs.span.part(number * size, ports[0].shape[1])), state)
-        pieces.append(piece)
-    return torch.cat(pieces, 1), state

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 Count = int | Tensor  # one int for the whole batch, or a `[batch]` tensor
+UNLESS_STEADY = "audiograph::UnlessSteady"
 
 
 @attrs.define(eq=False, slots=False)
@@ -36,7 +37,8 @@ class Span:
     def valid(self) -> Tensor:
         """`[batch, frames]`: false before the recording's start and after its end."""
         started = self.index >= 0
-        return started if self.length is None else started & (self.index < _column(self.length))
+        valid = started if self.length is None else started & (self.index < _column(self.length))
+        return unless_steady(valid, started)
 
     @cached_property
     def _invalid(self) -> Tensor:
@@ -57,10 +59,17 @@ class Span:
         if values.is_cpu and values.ndim > 2 and not torch.compiler.is_exporting():
             # The same as below, and several times faster: a CPU does not vectorise a broadcast `where`.
             return values.flatten(0, 1).index_fill(0, self._invalid, fill).view(values.shape)
-        return torch.where(self.valid[(..., *[None] * (values.ndim - 2))], values, fill)
+        return unless_steady(torch.where(self.valid[(..., *[None] * (values.ndim - 2))], values, fill), values)
 
     def part(self, start: int, frames: int) -> "Span":
         return attrs.evolve(self, lead=self.lead - start, frames=frames, most=frames)
+
+
+def unless_steady(masked: Tensor, steady: Tensor) -> Tensor:
+    """`masked`. A trace keeps both, and takes `steady` for the steps in which every frame is real."""
+    if not torch.compiler.is_exporting():
+        return masked
+    return torch.onnx.ops.symbolic(UNLESS_STEADY, (masked, steady), dtype=masked.dtype, shape=masked.shape, version=1)
 
 
 def _column(count: Count) -> Count:

@@ -3,22 +3,18 @@
 import math
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 import attrs
-import numpy as np
 
 from audiograph.core.ends import Recording
 from audiograph.core.errors import AudioWarning, InputError
-from audiograph.core.results import Outputs, one_row
+from audiograph.core.frames import Outputs, one_row
 from audiograph.jobs.feed import Piece, ahead, pieces
-
-if TYPE_CHECKING:
-    from audiograph.runtime.graph import Graph
-    from audiograph.streaming.streams import Streams
+from audiograph.streaming.engine import STEP_SAMPLES
+from audiograph.streaming.model import Model
+from audiograph.streaming.streams import Streams
 
 _PIECES_AHEAD = 16
-_BATCH_SAMPLES, _SLACK_SAMPLES = 2**19, 2**13
 _SORTED_FILES, _SORTED_SAMPLES = 64, 2**22
 _WHOLE_FILE = 2**62  # samples
 
@@ -37,7 +33,7 @@ class Result:
     faults: tuple[AudioWarning, ...] = ()
 
 
-def drive_live(streams: "Streams", arrivals: Iterable[dict[int, Piece]]) -> Generator[Result, None, None]:
+def drive_live(streams: Streams, arrivals: Iterable[dict[int, Piece]]) -> Generator[Result, None, None]:
     """The pieces that have arrived together, by slot, share one step."""
     for arrived in arrivals:
         chunks = {slot: piece.samples for slot, piece in arrived.items() if len(piece.samples)}
@@ -51,7 +47,7 @@ def drive_live(streams: "Streams", arrivals: Iterable[dict[int, Piece]]) -> Gene
 
 
 def drive_chunks(
-    graph: "Graph", recordings: Iterable[Recording], outputs: Sequence[str], size: int
+    graph: Model, recordings: Iterable[Recording], outputs: Sequence[str], size: int
 ) -> Generator[Result, None, None]:
     """Files through the live step, `size` samples at a time."""
     streams = graph.streams(1, outputs=outputs)
@@ -61,14 +57,11 @@ def drive_chunks(
 
 
 def drive_files(
-    graph: "Graph", recordings: Iterable[Recording], outputs: Sequence[str], read_ahead: bool = True
+    graph: Model, recordings: Iterable[Recording], outputs: Sequence[str], read_ahead: bool = True
 ) -> Generator[Result, None, None]:
-    """Files as fast as they go, in PyTorch: short ones in batches, and long ones in blocks."""
-    from audiograph.runtime.offline import STEP_SAMPLES
-
-    plan = graph.route(outputs).plan
-    size = _WHOLE_FILE if plan.whole_clip else math.ceil(STEP_SAMPLES / plan.block) * plan.block
-    streams = None if plan.whole_clip else graph.streams(1, compiled=False, outputs=outputs)
+    """Files as fast as they go: short ones in batches, and long ones in blocks."""
+    streams = None if graph.needs_whole_clip(outputs) else graph.streams(1, compiled=False, outputs=outputs)
+    size = math.ceil(STEP_SAMPLES / streams.block) * streams.block if streams else _WHOLE_FILE
     short: list[Piece] = []
     with closing(_file_pieces(recordings, size, read_ahead)) as feed:
         for piece in feed:
@@ -88,7 +81,7 @@ def _file_pieces(recordings: Iterable[Recording], size: int, read_ahead: bool) -
     return ahead(feed, _PIECES_AHEAD) if read_ahead else feed
 
 
-def _streamed(streams: "Streams", piece: Piece, size: int) -> Iterator[Result]:
+def _streamed(streams: Streams, piece: Piece, size: int) -> Iterator[Result]:
     if piece.last:
         yield _last_result(piece, streams.finish(0, piece.samples), streams.sample_rate)
         return
@@ -96,25 +89,9 @@ def _streamed(streams: "Streams", piece: Piece, size: int) -> Iterator[Result]:
         yield Result(piece.recording, streams.push(piece.samples[None, start : start + size]))
 
 
-def _batched(graph: "Graph", files: list[Piece], outputs: Sequence[str]) -> Iterator[Result]:
-    """Files of similar length share a batch. Their results come in the order that they were given."""
-    import torch
-
-    longest_first = sorted(range(len(files)), key=lambda index: -files[index].end)
-    found: dict[int, Outputs] = {}
-    while longest_first:
-        longest = files[longest_first[0]].end
-        group = longest_first[: max(1, _BATCH_SAMPLES // (longest + 1))]
-        group = [index for index in group if files[index].end + _SLACK_SAMPLES >= 0.7 * longest]
-        del longest_first[: len(group)]
-        audio = np.zeros((len(group), longest), np.float32)
-        for row, index in enumerate(group):
-            audio[row, : files[index].end] = files[index].samples
-        with torch.no_grad():
-            together = graph(audio, [files[index].end for index in group], outputs=outputs)
-        found |= {index: one_row(together, row) for row, index in enumerate(group)}
-    for index, piece in enumerate(files):
-        yield _last_result(piece, found[index], graph.sample_rate)
+def _batched(graph: Model, files: list[Piece], outputs: Sequence[str]) -> Iterator[Result]:
+    for piece, results in zip(files, graph.whole([piece.samples for piece in files], outputs), strict=True):
+        yield _last_result(piece, results, graph.sample_rate)
 
 
 def _last_result(piece: Piece, outputs: Outputs, sample_rate: int) -> Result:

@@ -90,14 +90,14 @@ def _chosen(graph: Graph, node: str | None) -> str:
     if node is None:
         outputs = [name for name in pipeline.outputs if name in names]
         first = [name for name in names if pipeline.source in pipeline.parts[name].inputs]
-        candidates = first if {*outputs} & {*pipeline.classifiers} else outputs
+        candidates = first if {*outputs} & {*pipeline.heads} else outputs
         if len(candidates) != 1:
             raise AudiographError(f"Say which node to extract with --node. {suggest('', names)}")
         node = candidates[0]
     if node not in names:
         raise AudiographError(f"There is no node `{node}` with frames. {suggest(node, names)}")
-    if graph.untrained & graph.upstream(node):
-        graph.require_trained()
+    if {*graph.untrained.names()} & {*graph.pipeline.heads} & graph.pipeline.upstream([node]):
+        graph.ready()
     return node
 
 
@@ -118,7 +118,7 @@ def _fill(graph: Graph, node: str, clips: Sequence[Clip], folder: Path, spread: 
     write_text(folder / STORE_FILE, json.dumps(index))  # without its recordings, the store is unfinished
     for left in folder.rglob(".*.partial"):
         left.unlink()
-    save_model(graph.pipeline, folder / "model", {}, (), only=graph.upstream(node))
+    save_model(graph.pipeline, folder / "model", {}, (), only=graph.pipeline.upstream([node]))
     groups = list(_shards(clips))
     jobs = [([clip.path.absolute() for clip in own], folder / f"shard-{n:05}.npy") for n, own in enumerate(groups)]
     rows, kept, done = [], 0, 0

@@ -10,8 +10,8 @@ from typing import Any
 import attrs
 
 from audiograph.core.ends import Recording
+from audiograph.core.events import Event, Events
 from audiograph.core.faults import from_json, to_json
-from audiograph.core.results import Event, Events
 from audiograph.data.store import stamp
 from audiograph.jobs.drive import Result
 

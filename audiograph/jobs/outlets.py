@@ -14,7 +14,7 @@ from audiograph.core.ends import Recording, Sink, Target, short_path
 from audiograph.core.errors import InputError
 from audiograph.core.faults import report
 from audiograph.core.files import inside, numbered, whole_folder
-from audiograph.core.results import Outputs
+from audiograph.core.frames import Outputs
 from audiograph.core.spec import Spec
 from audiograph.jobs.destinations import Outlet
 from audiograph.jobs.drive import Result

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
@@ -24,9 +24,7 @@ from audiograph.jobs.journal import Drive, Journal
 from audiograph.jobs.outlets import Outlets
 from audiograph.jobs.output_files import OutputFiles, file_id
 from audiograph.jobs.workers import spread
-
-if TYPE_CHECKING:
-    from audiograph.runtime.graph import Graph
+from audiograph.streaming.model import Model
 
 _JOB_FILES = 32
 
@@ -41,7 +39,7 @@ class LiveControl:
 
 
 def run(
-    graph: "Graph",
+    graph: Model,
     inputs: Sequence[str | os.PathLike[str]] = (),
     *,
     out: Out | Sequence[Out] | None = None,
@@ -61,7 +59,7 @@ def run(
     `sink_options` are by the sink's type: `{"clips": {"before": "2s"}}`.
     With a `chunk` such as `"10ms"`, files are pushed through the live step in pieces of that length.
     """
-    graph.eval().require_trained()
+    graph.ready()
     outs = [] if out is None else [out] if isinstance(out, str | os.PathLike) else out
     chosen = choose_outlets(graph.pipeline, outs, format, sink_options or {})
     recordings = feed.recordings(graph.pipeline, [os.fspath(name) for name in inputs], source_options or {})
@@ -84,7 +82,7 @@ def run(
         if chunk:
             drive = partial(drive_chunks, graph, outputs=outputs, size=size)
         if ray:
-            drive = partial(_on_ray, drive, ray, graph.device.type == "cuda")
+            drive = partial(_on_ray, drive, ray, graph.on_gpu)
         journal = _journal(graph, chosen, outputs) if len(recordings) > 1 else None
         results = journal.resume(drive, recordings) if journal else drive(recordings)
 
@@ -98,7 +96,7 @@ def run(
 
 
 def _output_files(
-    graph: "Graph", inputs: Sequence[str | os.PathLike[str]], recordings: Sequence[Recording], overwrite: bool
+    graph: Model, inputs: Sequence[str | os.PathLike[str]], recordings: Sequence[Recording], overwrite: bool
 ) -> OutputFiles:
     model = graph.pipeline.model.iterdir() if graph.pipeline.model else ()
     read = (*model, *inputs, *(each.path for each in recordings if each.path))
@@ -120,7 +118,7 @@ def _require_able_sinks(outlets: Sequence[Outlet], onsets: bool, several_live: b
 
 
 def _listen(
-    graph: "Graph", recordings: Sequence[Recording], outputs: Sequence[str], control: LiveControl
+    graph: Model, recordings: Sequence[Recording], outputs: Sequence[str], control: LiveControl
 ) -> Generator[Result, None, None]:
     streams = graph.streams(len(recordings), outputs=outputs)  # first, since no audio may wait for the model
     control.starting()
@@ -128,15 +126,13 @@ def _listen(
         yield from drive_live(streams, arrivals)
 
 
-def _journal(graph: "Graph", outlets: Sequence[Outlet], outputs: Sequence[str]) -> Journal | None:
+def _journal(graph: Model, outlets: Sequence[Outlet], outputs: Sequence[str]) -> Journal | None:
     """Only events are small enough to keep. The journal lies beside the first output that is no pipe or device."""
-    from audiograph.runtime.identity import identity
-
     paths = [outlet.path.absolute() for outlet in outlets if outlet.path]
     paths = [path for path in paths if not os.path.exists(path) or path.is_file() or path.is_dir()]
     if not paths or any(outlet.kind.reads != "events" for outlet in outlets):
         return None
-    return Journal(paths[0], identity(graph, outputs))
+    return Journal(paths[0], graph.fingerprint(outputs))
 
 
 def _on_ray(drive: Drive, address: str, gpus: bool, recordings: Sequence[Recording]) -> Generator[Result, None, None]:

@@ -20,7 +20,6 @@ from audiograph.data.store import stamp
 from audiograph.data.takes import cell_levels
 from audiograph.jobs.drive import drive_files
 from audiograph.runtime.graph import Graph
-from audiograph.runtime.identity import identity
 from audiograph.training.material import channel_of
 
 _HEADER_BYTES = 128
@@ -32,7 +31,7 @@ def extract_shard(graph: Graph, node: str, paths: Sequence[Path], shard: Path) -
     Faults in the audio are reported either way.
     """
     stamps, note = [stamp(path) for path in paths], shard.with_suffix(".json")
-    key = hashlib.sha256(repr((identity(graph, [node]), paths, stamps)).encode()).hexdigest()
+    key = hashlib.sha256(repr((graph.fingerprint([node]), paths, stamps)).encode()).hexdigest()
     files = shard, shard.with_suffix(".levels.npy")
     with contextlib.suppress(OSError, ValueError, KeyError):
         saved = json.loads(note.read_bytes())

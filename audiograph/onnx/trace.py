@@ -1,6 +1,7 @@
 """A plan's step as an ONNX model."""
 
 import contextlib
+import copy
 import io
 import logging
 import warnings
@@ -11,48 +12,85 @@ import torch
 from torch import Tensor, nn
 
 from audiograph.graph.plan import Plan
+from audiograph.graph.span import UNLESS_STEADY, unless_steady
+from audiograph.graph.steppers import step_whole
+
+_CPU = torch.device("cpu")
 
 
-class Step(nn.Module):
+class Trace:
+    """A step, traced once, with the ports of docs/export.md: `scores` and `valid` for each output."""
+
+    def __init__(self, plan: Plan, most_blocks: int) -> None:
+        # An example size of 1 would be frozen into the model without a complaint.
+        batch, blocks = 2, 5
+        state = (torch.zeros(batch, dtype=torch.int64), *(part.clone() for part in plan.initial_state(batch, _CPU)))
+        samples = torch.zeros(batch, blocks, plan.block, *plan.edges[plan.source].spec.shape)
+        example = samples, torch.full((batch,), 2**40), state
+        free = torch.export.Dim.DYNAMIC
+        shapes = ({0: free, 1: free}, {0: free}, tuple({0: free} for _ in state))
+        self._count = len(plan.outputs)
+        states = [f"state{index}" for index in range(len(state))]
+        results = [f"{kind}{index or ''}" for kind in ("scores", "valid") for index in range(self._count)]
+        step = _Step(plan, most_blocks).eval()
+        with _quiet(), torch.no_grad():
+            step(*example)  # a node may work out its constants in an eager step
+            program = torch.onnx.export(
+                torch.export.export(step, example, dynamic_shapes=shapes, strict=False),
+                input_names=["samples", "length", *states],
+                output_names=[*results, *(f"next_{name}" for name in states)],
+                dynamo=True,
+                verbose=False,
+                optimize=False,
+            )
+        assert program is not None
+        self._traced = program.model_proto
+
+    def model(self, steady: bool) -> Any:
+        """A `steady` one has no masks and no `valid`. It is right only between a stream's lead-in and its end."""
+        import onnx_ir
+
+        proto = copy.deepcopy(self._traced)
+        for node in proto.graph.node:
+            if f"{node.domain}::{node.op_type}" == UNLESS_STEADY:
+                node.domain, node.op_type = "", "Identity"
+                del node.input[0 if steady else 1]
+        if steady:
+            del proto.graph.output[self._count : 2 * self._count]
+        model = onnx_ir.from_proto(proto)
+        model.opset_imports.pop(UNLESS_STEADY.partition("::")[0], None)
+        with _quiet():
+            _simplify(model)
+        return onnx_ir.to_proto(model)
+
+
+class _Step(nn.Module):
+    """Also starts a stream from a state of zeros, ends it at `length`, and says which frames are real."""
+
     def __init__(self, plan: Plan, most_blocks: int) -> None:
         super().__init__()
         self.plan, self.most = plan, most_blocks * plan.block
         self.stages = nn.ModuleList(stage.node for stage in plan.stages)
+        self.starts = [part if part.any() else None for part in plan.initial_state(1, _CPU)]
 
-    def forward(self, samples: Tensor, done: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        outputs, after = self.plan.step(samples.flatten(1, 2), state, done, most=self.most)
-        return (*outputs, *after)
-
-
-def example_inputs(plan: Plan) -> tuple[Tensor, Tensor, tuple[Tensor, ...]]:
-    # An example size of 1 would be frozen into the model without a complaint.
-    batch, blocks = 2, 5
-    state = tuple(part.clone() for part in plan.initial_state(batch, torch.device("cpu")))
-    samples = torch.zeros(batch, blocks, plan.block, *plan.edges[plan.source].spec.shape)
-    return samples, torch.zeros(batch, dtype=torch.int64), state
-
-
-def export_step(plan: Plan, most_blocks: int) -> bytes:
-    """Inputs: `samples [batch, blocks, block]`, `done [batch]`, `state0`...; outputs: the plan's, then the state."""
-    example = example_inputs(plan)
-    return to_onnx(
-        Step(plan, most_blocks), example, ["samples", "done", *(f"state{n}" for n in range(len(example[2])))]
-    )
+    def forward(self, samples: Tensor, length: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        plan, (done, *given) = self.plan, state
+        for index, (start, part) in enumerate(zip(self.starts, given, strict=True)):
+            if start is not None:
+                given[index] = unless_steady(torch.where(_spread(done == 0, part), start, part), part)
+        audio = samples.flatten(1, 2)
+        heard = done[:, None] * plan.block + torch.arange(audio.shape[1]) < length[:, None]
+        audio = unless_steady(torch.where(_spread(heard, audio), audio, 0.0), audio)
+        outputs, after = plan.step(audio, tuple(given), done, length, step_whole, self.most)
+        valid = []
+        for name, values, count in zip(plan.outputs, outputs, plan.lengths(length), strict=True):
+            number = done[:, None] * plan.per_block[name] - plan.edges[name].delay + torch.arange(values.shape[1])
+            valid.append((number >= 0) & (number < count[:, None]))
+        return *outputs, *valid, done + samples.shape[1], *after
 
 
-def to_onnx(step: Step, example: Any, inputs: list[str], outputs: list[str] | None = None) -> bytes:
-    """`example` is the samples, a number for each row, and the state."""
-    free = torch.export.Dim.DYNAMIC
-    shapes = ({0: free, 1: free}, {0: free}, tuple({0: free} for _ in example[2]))
-    with _quiet(), torch.no_grad():
-        step.eval()(*example)  # a node may work out its constants in an eager step
-        traced = torch.export.export(step, example, dynamic_shapes=shapes, strict=False)
-        program = torch.onnx.export(
-            traced, input_names=inputs, output_names=outputs, dynamo=True, verbose=False, optimize=False
-        )
-        assert program is not None
-        _simplify(program.model)
-    return program.model_proto.SerializeToString()
+def _spread(mask: Tensor, values: Tensor) -> Tensor:
+    return mask[(..., *[None] * (values.ndim - mask.ndim))]
 
 
 def _simplify(model: Any) -> None:

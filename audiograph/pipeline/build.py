@@ -1,8 +1,7 @@
 """Building a draft's nodes, each from the specs of those that feed it."""
 
-import contextlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,7 @@ import networkx as nx
 from audiograph.core.ends import Decoder, Sink, Source
 from audiograph.core.errors import PipelineError, suggest
 from audiograph.core.registry import Registry
-from audiograph.graph.converters import require_same_grid
-from audiograph.graph.limits import ParameterBudget
-from audiograph.graph.node import Node
+from audiograph.core.spec import require_same_grid
 from audiograph.pipeline.convert import structure, unstructure
 from audiograph.pipeline.document import Places
 from audiograph.pipeline.draft import Draft, Entry
@@ -29,11 +26,15 @@ class Part:
     kind: Any
     config: Any
     ports: dict[str, str]  # from port to feeding node, in the constructor's order
-    instance: Any
+    instance: Any = None
 
     @property
     def inputs(self) -> tuple[str, ...]:
         return tuple(self.ports.values())
+
+    @property
+    def is_tensor_node(self) -> bool:
+        return self.kind.role in ("node", "head")
 
 
 @attrs.frozen
@@ -55,8 +56,27 @@ class Pipeline:
         return self.named(Source)[0]
 
     @property
-    def classifiers(self) -> list[str]:
-        return [name for name, part in self.parts.items() if is_classifier(part.kind)]
+    def tensor_nodes(self) -> list[str]:
+        """All but the source, the decoders and the sinks."""
+        return [name for name, part in self.parts.items() if part.is_tensor_node]
+
+    @property
+    def heads(self) -> list[str]:
+        return [name for name, part in self.parts.items() if part.kind.role == "head"]
+
+    @property
+    def frontends(self) -> list[str]:
+        """The nodes that turn audio into frames."""
+        nodes = {name: self.parts[name].instance for name in self.tensor_nodes}
+        return [name for name, node in nodes.items() if node.input.is_audio and not node.output.is_audio]
+
+    def upstream(self, names: Collection[str]) -> set[str]:
+        """`names`, and every node that feeds them."""
+        found = set(names)
+        for name in reversed(self.parts):
+            if name in found:
+                found.update(self.parts[name].inputs)
+        return found
 
     def requires(self) -> dict[str, str]:
         """The package of each plugin in use that does not ship with audiograph, by `kind type`."""
@@ -79,25 +99,34 @@ class Pipeline:
         return {"nodes": nodes, **outputs, "train": self.recipe.written}
 
 
-def is_classifier(kind: Any) -> bool:
-    """Whether a node takes its `labels` from a dataset."""
-    return issubclass(kind, Node) and "labels" in attrs.fields_dict(kind.Config)
-
-
-def build(draft: Draft) -> Pipeline:
+def outline(draft: Draft) -> Pipeline:
+    """The pipeline with its options and wiring checked, and no node built."""
     parts: dict[str, Part] = {}
-    budget = ParameterBudget()
     for name in _in_order(draft):
         entry = draft.nodes[name]
         with draft.places.blame("nodes", name):
             config = structure(entry.kind.Config, entry.options)
         with draft.places.blame("nodes", name, "input"):
-            ports = _ports(entry, parts)
-        counting = budget.counting() if getattr(entry.kind, "limited", True) else contextlib.nullcontext()
-        with draft.places.blame("nodes", name), counting:
-            instance = _maker(entry, ports, parts)(config)
-        parts[name] = Part(entry.type, entry.kind, config, ports, instance)
+            parts[name] = Part(entry.type, entry.kind, config, _ports(entry, parts))
     return Pipeline(parts, _outputs(draft, parts), read_recipe(draft), draft.places, draft.registry, draft.model)
+
+
+def build(draft: Draft) -> Pipeline:
+    pipeline = outline(draft)
+    parts, sizes = pipeline.parts, list[int]()
+    for name, part in parts.items():
+        if part.kind.role != "sink":
+            with draft.places.blame("nodes", name, "input"):
+                require_same_grid({feeder: parts[feeder].instance.output for feeder in part.inputs})
+            with draft.places.blame("nodes", name), part.kind.counting(sizes):
+                parts[name] = attrs.evolve(part, instance=instance_of(part, parts))
+    return pipeline
+
+
+def instance_of(part: Part, parts: dict[str, Part]) -> Any:
+    """A new node, from the specs of the built `parts` that feed it."""
+    specs = {port: parts[feeder].instance.output for port, feeder in part.ports.items()}
+    return part.kind(part.config, *specs.values()) if "0" in specs else part.kind(part.config, **specs)
 
 
 def _in_order(draft: Draft) -> list[str]:
@@ -129,8 +158,6 @@ def _ports(entry: Entry, parts: dict[str, Part]) -> dict[str, str]:
     if not entry.wiring:
         raise PipelineError("it has no input. Put it after the source, or name its `input`.")
     _require_kinds(entry, parts)
-    if not issubclass(entry.kind, Sink):
-        require_same_grid({feeder: parts[feeder].instance.output for feeder in entry.wiring.values()})
     parameters = list(inspect.signature(entry.kind).parameters.values())[1:]
     if issubclass(entry.kind, Sink) or any(p.kind is p.VAR_POSITIONAL for p in parameters):
         return {str(index): feeder for index, feeder in enumerate(entry.wiring.values())}
@@ -173,27 +200,18 @@ def _gives(part: Part) -> str:
     return "nothing" if issubclass(part.kind, Sink) else "events" if issubclass(part.kind, Decoder) else "frames"
 
 
-def _maker(entry: Entry, ports: dict[str, str], parts: dict[str, Part]) -> Callable[[Any], Any]:
-    if issubclass(entry.kind, Sink):
-        return lambda _: None
-    specs = {port: parts[feeder].instance.output for port, feeder in ports.items()}
-    if "0" in specs:
-        return lambda config: entry.kind(config, *specs.values())
-    return lambda config: entry.kind(config, **specs)
-
-
 def _default_outputs(parts: dict[str, Part]) -> tuple[str, ...]:
     """Those that feed a sink, a decoder or nothing."""
-    inner = {feeder for part in parts.values() if issubclass(part.kind, Node) for feeder in part.inputs}
-    outer = {feeder for part in parts.values() if not issubclass(part.kind, Node) for feeder in part.inputs}
-    return tuple(n for n, part in parts.items() if part.instance is not None and (n in outer or n not in inner))
+    inner = {feeder for part in parts.values() if part.is_tensor_node for feeder in part.inputs}
+    outer = {feeder for part in parts.values() if not part.is_tensor_node for feeder in part.inputs}
+    return tuple(n for n, part in parts.items() if part.kind.role != "sink" and (n in outer or n not in inner))
 
 
 def _outputs(draft: Draft, parts: dict[str, Part]) -> tuple[str, ...]:
     if not draft.outputs:
         return _default_outputs(parts)
     names = draft.outputs if isinstance(draft.outputs, list | tuple) else [draft.outputs]
-    known = [name for name, part in parts.items() if part.instance is not None]
+    known = [name for name, part in parts.items() if part.kind.role != "sink"]
     for name in names:
         if name not in known:
             raise draft.places.error(("outputs",), f"`{name}` is no node with an output. {suggest(name, known)}")

@@ -90,7 +90,7 @@ class Draft:
             if str(after) not in self.nodes:
                 raise places.error((*key, "after"), f"there is no node `{after}`. {suggest(after, self.nodes)}")
             self._rewire(str(after), name, fixed)
-        for option in getattr(entry.kind, "by_label", ()):
+        for option in entry.kind.by_label:
             if isinstance(written.get(option), Mapping):
                 written[option] = _by_label(entry.options.get(option), written[option])
         entry.options |= written

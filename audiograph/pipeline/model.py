@@ -12,8 +12,8 @@ from ruamel.yaml import YAML
 from audiograph.core.ends import Source
 from audiograph.core.errors import PipelineError, StaleWeightsError
 from audiograph.core.files import whole_file
-from audiograph.graph.node import Node
-from audiograph.pipeline.build import Pipeline, build
+from audiograph.core.options import owner_of
+from audiograph.pipeline.build import Pipeline, outline
 from audiograph.pipeline.resolve import FORMAT, PIPELINE_FILE, resolve
 
 WEIGHTS_FILE = "weights.safetensors"
@@ -30,7 +30,7 @@ def save_model(
     folder.mkdir(parents=True, exist_ok=True)
     weights = {
         f"{name}.{key}": value.cpu().clone(memory_format=torch.contiguous_format)
-        for name in pipeline.named(Node)
+        for name in pipeline.tensor_nodes
         if only is None or name in only
         for key, value in pipeline.parts[name].instance.state_dict().items()
     }
@@ -62,10 +62,15 @@ def load_weights(pipeline: Pipeline) -> set[str]:
     if pipeline.model is None:
         return set()
     weights, _ = read_weights(pipeline.model)
-    saved = {key.partition(".")[0] for key in weights} & set(pipeline.named(Node))
-    _require_same(pipeline, build(resolve(pipeline.model, {}, pipeline.registry)), saved)
+    original = outline(resolve(pipeline.model, {}, pipeline.registry))
+    owners = {owner_of(key) for key in weights}
+    if strays := owners - {*original.tensor_nodes}:
+        message = f"it has weights for `{min(strays)}`, and {PIPELINE_FILE} has no such node. They are not one model."
+        raise PipelineError(f"{pipeline.model / WEIGHTS_FILE}: {message}")
+    saved = owners & {*pipeline.tensor_nodes}
+    _require_same(pipeline, original, saved)
     for name in saved:
-        own = {key.partition(".")[2]: value for key, value in weights.items() if key.startswith(f"{name}.")}
+        own = {key.removeprefix(f"{name}."): value for key, value in weights.items() if owner_of(key) == name}
         try:
             pipeline.parts[name].instance.load_state_dict(own)
         except RuntimeError as error:
@@ -91,7 +96,7 @@ def first_change(pipeline: Pipeline, original: Pipeline, names: Collection[str])
         if before is None:
             option = "type"
         elif issubclass(part.kind, Source):
-            option = "sample_rate" if part.instance.output != before.instance.output else ""
+            option = "sample_rate" if part.config.sample_rate != before.config.sample_rate else ""
         elif part.type != before.type or _feeders(pipeline, name) != _feeders(original, name):
             option = "type" if part.type != before.type else "input"
         else:
@@ -108,6 +113,6 @@ def _feeders(pipeline: Pipeline, name: str) -> dict[str, str]:
 
     def origin(feeder: str) -> str:
         part = pipeline.parts[feeder]
-        return origin(part.inputs[0]) if getattr(part.instance, "transparent", False) else feeder
+        return origin(part.inputs[0]) if part.kind.transparent else feeder
 
     return {port: origin(feeder) for port, feeder in pipeline.parts[name].ports.items()}

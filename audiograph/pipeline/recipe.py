@@ -1,17 +1,19 @@
 """The `train:` section."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
 
 from audiograph.core.duration import Duration
 from audiograph.core.errors import PipelineError, suggest
 from audiograph.core.options import option
-from audiograph.data.batch import Augmentation, Loss, Objective
 from audiograph.pipeline.convert import structure, unstructure
 from audiograph.pipeline.document import Key
 from audiograph.pipeline.draft import Draft
+
+if TYPE_CHECKING:
+    from audiograph.data.batch import Augmentation, Loss, Objective
 
 _SECTIONS = ("augment", "stages", "objective", "loss", "distill", "degrade")
 
@@ -71,17 +73,17 @@ class DistillSettings:
 class Stage:
     name: str
     settings: StageSettings
-    objective: Objective | None  # None: the one that suits the scores
-    loss: Loss | None
+    objective: "Objective | None"  # None: the one that suits the scores
+    loss: "Loss | None"
 
 
 @attrs.frozen
 class Recipe:
     settings: Settings
-    augmentations: dict[str, Augmentation]
+    augmentations: "dict[str, Augmentation]"
     stages: tuple[Stage, ...]
     distill: DistillSettings
-    degradations: dict[str, Augmentation]  # what only the student hears
+    degradations: "dict[str, Augmentation]"  # what only the student hears
     written: dict[str, Any]  # all of the above as plain data
 
 
@@ -111,7 +113,7 @@ def read_recipe(draft: Draft) -> Recipe:
     return Recipe(settings, augmentations, tuple(stages or [whole]), distill, degradations, written)
 
 
-def _augmentations(draft: Draft, section: str) -> tuple[dict[str, Augmentation], dict[str, Any]]:
+def _augmentations(draft: Draft, section: str) -> tuple["dict[str, Augmentation]", dict[str, Any]]:
     made = {n: _plugin(draft, "augmentation", n, v, (section, n)) for n, v in _section(draft, section).items()}
     return {name: plugin for name, (plugin, _) in made.items()}, {name: plain for name, (_, plain) in made.items()}
 

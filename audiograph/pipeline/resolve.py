@@ -24,6 +24,10 @@ def resolve(pipeline: PipelineLike, settings: Mapping[str, Any], registry: Regis
         _apply(draft, Document(dict(pipeline), Places({(): "pipeline"})), Path(), [])
     else:
         _apply_file(draft, _locate(os.fspath(pipeline), Path(), registry, []), [])
+    return apply_settings(draft, settings)
+
+
+def apply_settings(draft: Draft, settings: Mapping[str, Any]) -> Draft:
     if settings:
         whole = draft.places.of()
         draft.apply(settings_document(settings))

@@ -13,7 +13,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from audiograph.core.duration import Duration, show_seconds
 from audiograph.core.ends import Samples
-from audiograph.core.results import Outputs
+from audiograph.core.frames import Outputs
+from audiograph.core.options import owner_of
 from audiograph.core.spec import Spec
 from audiograph.graph.block import Wired
 from audiograph.graph.gate import Gate, Gated
@@ -40,7 +41,7 @@ class Usage:
 
     def __init__(self, graph: Graph) -> None:
         gates = [stage for stage in graph.stages if isinstance(stage.node, Gate)]
-        gated = [stage.node for stage in graph.route().plan.stages if isinstance(stage.node, Gated)]
+        gated = [stage.node for stage in graph.plan().stages if isinstance(stage.node, Gated)]
         blocks = {node.inner.source: node.inner.block for node in gated}
         self._blocks = {stage.inputs[1]: blocks[stage.name] for stage in gates if stage.name in blocks}
         self._choices = {name: graph.nodes[name].output for name in graph.selectors}
@@ -86,9 +87,7 @@ def _multiply_adds(graph: Graph, plan: Plan, stage: Wired, usage: Usage) -> floa
     specs, takes = [plan.edges[name].spec for name in stage.inputs], stage.node.timing.takes
     if stage.node.whole_clip:
         takes *= max(1, int(5 * specs[0].rate / takes))
-    selector = next(
-        (name.partition(".")[0] for name, spec in zip(stage.inputs, specs, strict=True) if spec.choices), None
-    )
+    selector = next((owner_of(name) for name, spec in zip(stage.inputs, specs, strict=True) if spec.choices), None)
     shares = usage.shares(selector) if selector in usage.outputs and stage.node.per_decision else [1.0]
     total = 0.0
     for choice, share in enumerate(shares):
@@ -105,10 +104,10 @@ def _multiply_adds(graph: Graph, plan: Plan, stage: Wired, usage: Usage) -> floa
 def accounts(graph: Graph, usage: Usage) -> list[Account]:
     """Multiply-adds are those of a gate that keeps everything."""
     pipeline = graph.pipeline
-    plan = graph.route([pipeline.source, *pipeline.named(Node)], gated=False).plan
+    plan = graph.plan([pipeline.source, *pipeline.tensor_nodes], gated=False)
     work: Counter[str] = Counter()
     for stage in plan.stages:
-        work[stage.name.partition(".")[0]] += int(_multiply_adds(graph, plan, stage, usage))
+        work[stage.owner] += int(_multiply_adds(graph, plan, stage, usage))
     found = []
     for name, part in pipeline.parts.items():
         account = Account(name, part.type, part.inputs)
@@ -138,13 +137,13 @@ def _in_force(value: Duration | tuple[Duration, ...], grid: Spec) -> str:
 
 def latency(graph: Graph) -> Fraction:
     """The longest that any output frame waits for audio at the graph's own rate, in seconds."""
-    plan = graph.route().plan
+    plan = graph.plan()
     return max(plan.latency(name) for name in plan.outputs)
 
 
 def step_times(graph: Graph, samples: Samples, steps: int = 500) -> tuple[float, float]:
     """The median and the 99th percentile, in seconds, of pushing one block."""
-    block = graph.route().plan.block
+    block = graph.plan().block
     seconds = []
     with graph.stream() as stream:
         for chunk in np.resize(samples, (steps, block)):

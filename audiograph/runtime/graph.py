@@ -2,27 +2,33 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from audiograph.core.ends import Decoder
-from audiograph.core.errors import AudiographError, PipelineError, suggest
+from audiograph.core.ends import Decoder, Samples
+from audiograph.core.errors import AudiographError
+from audiograph.core.events import Events
+from audiograph.core.frames import Outputs, one_row
 from audiograph.core.registry import Registry, installed
-from audiograph.core.results import Events, Outputs
 from audiograph.core.spec import Spec
 from audiograph.graph.block import Wired, flatten
-from audiograph.graph.node import Node
-from audiograph.graph.plan import needed_stages
+from audiograph.graph.gate import behind_gates
+from audiograph.graph.head import UNDONE, logits_stage
+from audiograph.graph.node import Inputs, State
+from audiograph.graph.plan import Plan, needed_stages
+from audiograph.graph.steppers import Stepper, step_in_pieces
 from audiograph.pipeline.build import Pipeline, build
 from audiograph.pipeline.model import load_weights
 from audiograph.pipeline.resolve import PipelineLike, resolve
-from audiograph.runtime.captured import Captures
-from audiograph.runtime.offline import row_lengths, run_offline
-from audiograph.runtime.route import Route
-from audiograph.streaming.streams import Stream, Streams
+from audiograph.runtime.engine import TorchEngine
+from audiograph.runtime.live import live_engine
+from audiograph.runtime.offline import TrainingPass, row_lengths, run_offline, similar_lengths
+from audiograph.runtime.untrained import Untrained
+from audiograph.streaming.engine import Engine
+from audiograph.streaming.model import Model
 
 
 class Nodes(nn.Module):
@@ -32,101 +38,85 @@ class Nodes(nn.Module):
         return self._modules[name]
 
 
-class Graph(nn.Module):
-    """Call it on a batch, or open streams on it. Both give the same results."""
+class Graph(nn.Module, Model):
+    """A pipeline as a `torch.nn.Module`, from `ag.load`. Called on a batch or streamed, it gives the same."""
 
     _anchor: Tensor
 
     def __init__(self, pipeline: Pipeline) -> None:
         super().__init__()
-        self.pipeline = pipeline
-        self.untrained = set(pipeline.classifiers)
+        self.pipeline, self.source = pipeline, pipeline.source
         self.nodes = Nodes()
-        wired = [Wired(n, pipeline.parts[n].instance, pipeline.parts[n].inputs) for n in pipeline.named(Node)]
+        wired = [
+            Wired(name, pipeline.parts[name].instance, pipeline.parts[name].inputs) for name in pipeline.tensor_nodes
+        ]
         for each in wired:
             self.nodes._modules[each.name] = each.node
-        self.stages = list(flatten(wired))
-        self.source = pipeline.source
+        self.stages = [
+            *flatten(wired),
+            *(logits_stage(n, self.nodes[n]) for n in pipeline.heads if not self.nodes[n].logits_part),
+        ]
+        self.untrained = Untrained(pipeline)
         self.frozen: tuple[str, ...] = ()  # nodes that training leaves as they are
-        self.mixed_precision = False  # in training only, as are the captures
-        self.captures: Captures | None = None
+        self.training_pass = TrainingPass()
         # Tells the device even of a graph that has no weights.
         self.register_buffer("_anchor", torch.zeros(0), persistent=False)
-        self._routes: dict[tuple[tuple[str, ...], bool], Route] = {}
-        self.eval().route()
-
-    @property
-    def sample_rate(self) -> int:
-        return self.pipeline.parts[self.pipeline.source].instance.output.sample_rate
+        self._plans: dict[tuple[tuple[str, ...], bool], Plan] = {}
+        self.eval().plan()
 
     @property
     def device(self) -> torch.device:
         return self._anchor.device
 
     @property
-    def classifier(self) -> str:
-        """The name of the one node that is trained against labels, or else of the one that has its own."""
-        names = self.pipeline.classifiers or [n for n in self.pipeline.named(Node) if self.nodes[n].output.labels]
+    def on_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
+    @property
+    def head(self) -> str:
+        """The name of the one node that is trained against labels, or else of the one that has labels of its own."""
+        names = self.pipeline.heads or [name for name in self.pipeline.tensor_nodes if self.nodes[name].output.labels]
         if len(names) != 1:
-            message = f"training and evaluation need exactly one `classifier` node, and there are {len(names)}."
+            message = (
+                f"training and evaluation need one `classifier`, or another `ag.Head`, and there are {len(names)}."
+            )
             raise self.pipeline.places.error(("nodes",), message)
         return names[0]
 
     @property
     def scores(self) -> Spec:
-        """The classifier's output, with its `labels`."""
-        return self.nodes[self.classifier].output
+        """The head's output, with its `labels`."""
+        return self.nodes[self.head].output
+
+    @property
+    def logits(self) -> str:
+        """The name of the output that a loss reads: the head's scores before their sigmoid or softmax."""
+        return f"{self.head}.{self.nodes[self.head].logits_part or UNDONE}"
 
     @property
     def selectors(self) -> list[str]:
         """The names of the nodes that choose a context."""
-        return [name for name in self.pipeline.named(Node) if self.nodes[name].output.choices]
-
-    def before(self, selector: str) -> list[str]:
-        """The selector, and the other edges that the nodes which it steers read."""
-        steered = self._after(selector)
-        read = [name for stage in steered.values() for name in stage.inputs if name not in steered]
-        return list(dict.fromkeys([selector, *read]))
-
-    def per_decision(self, selector: str) -> bool:
-        """Whether a frame of the scores needs only the decision at its own time."""
-        steered = [stage.node for stage in self._after(selector).values()]
-        return all(node.per_decision or not node.initial_state(1) for node in steered)
-
-    def _after(self, name: str) -> dict[str, Wired]:
-        found: dict[str, Wired] = {}
-        for stage in self.stages:
-            if any(feeder == name or feeder in found for feeder in stage.inputs):
-                found[stage.name] = stage
-        return found
-
-    def upstream(self, node: str) -> set[str]:
-        """`node`, and the tensor nodes that it depends on."""
-        return {stage.name.partition(".")[0] for stage in needed_stages(self.stages, [node])}
-
-    def frame_counts(self, output: str, lengths: Tensor) -> Tensor:
-        """How many frames `output` has for recordings of `lengths`."""
-        return self.route([output]).plan.lengths(lengths)[0]
+        return [name for name in self.pipeline.tensor_nodes if self.nodes[name].output.choices]
 
     def starting_at(self, node: str) -> "Graph":
         """The same nodes and weights, as a graph that is called with the frames of `node`."""
         rest = copy.copy(self)
-        rest.source, rest._routes = node, {}
+        rest.source, rest._plans = node, {}
         return rest
 
-    def route(self, outputs: Sequence[str] | None = None, gated: bool = True) -> Route:
-        """What must run to give `outputs`: nodes, or parts of blocks such as `scores.logits`.
+    def known_outputs(self) -> list[str]:
+        return [self.source, *self.pipeline.named(Decoder), *(stage.name for stage in self.stages)]
 
-        Gates keep every frame in training.
-        """
+    def plan(self, outputs: Sequence[str] | None = None, gated: bool = True) -> Plan:
+        """What must run to give `outputs`: nodes, or parts of blocks. Gates keep every frame in training."""
         key = self.pipeline.outputs if outputs is None else tuple(outputs), gated and not self.training
-        if key not in self._routes:
-            known = [self.source, *self.pipeline.named(Decoder), *(stage.name for stage in self.stages)]
-            for name in key[0]:
-                if name not in known:
-                    raise PipelineError(f"There is no output `{name}`. {suggest(name, known)}")
-            self._routes[key] = Route(self.pipeline, self.stages, self.source, *key)
-        return self._routes[key]
+        if key not in self._plans:
+            frames = self.frame_names(self.output_names(outputs))
+            stages = needed_stages(self.stages, frames, [self.source])
+            with self.pipeline.places.blame("nodes"):
+                stages = behind_gates(stages, frames) if key[1] else stages
+                self._plans[key] = Plan(self.source, self.pipeline.parts[self.source].instance.output, stages, frames)
+        return self._plans[key]
 
     def forward(
         self,
@@ -134,42 +124,64 @@ class Graph(nn.Module):
         lengths: Tensor | Sequence[int] | None = None,
         *,
         outputs: Sequence[str] | None = None,
-        given: Mapping[str, Tensor] | None = None,
+        stepper: Stepper | None = None,
     ) -> Outputs:
         """Run `[batch, samples]` at `sample_rate`. What lies past a row's length has no effect.
 
-        `given` holds values that take the place of some nodes' own, as an objective may need.
+        An objective may give a `stepper`. It is then called in place of `step_node`, once for each node.
         """
-        route = self.route(outputs, gated=not given)
-        waveforms = torch.as_tensor(waveforms)
-        counts = row_lengths(waveforms, lengths, route.plan.edges[self.source].spec.shape)
-        mixed, learning = self.training and self.mixed_precision, self.training and torch.is_grad_enabled()
-        captures = self.captures if learning and not given and not waveforms.requires_grad else None
-        with torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False) if mixed else nullcontext():
-            # Batch statistics must span the whole crop, so training takes one step.
-            audio = waveforms.to(self._anchor)
-            results: Outputs = run_offline(route.plan, audio, counts, self.training, given, captures)
-        for name, (decoder, feeder) in route.decoders.items():
-            scores = results[feeder].values.detach().float().cpu().numpy()
-            rows = zip(scores, results[feeder].counts, counts, strict=True)
-            results[name] = Events([decoder.start().push(s[:n], end / self.sample_rate) for s, n, end in rows])
-        return {name: results[name] for name in route.outputs}
+        plan, waveforms = self.plan(outputs, gated=stepper is None), torch.as_tensor(waveforms)
+        counts = row_lengths(waveforms, lengths, plan.edges[self.source].spec.shape)
+        audio = waveforms.to(self._anchor)
+        results: Outputs = {}
+        if self.training and stepper is None:
+            results |= self.training_pass.run(plan, audio, counts)
+        else:
+            results |= run_offline(plan, audio, counts, stepper is not None, stepper or step_in_pieces)
+        names = self.pipeline.outputs if outputs is None else outputs
+        for name, (decoder, feeder) in self.decoders(names).items():
+            ends = [count / self.sample_rate for count in counts]
+            results[name] = Events(
+                [decoder.start().push(results[feeder].numpy(row), end) for row, end in enumerate(ends)]
+            )
+        return {name: results[name] for name in names}
 
-    def streams(self, slots: int, *, compiled: bool = True, outputs: Sequence[str] | None = None) -> Streams:
-        """Open `slots` independent live streams that are computed together."""
+    def step_node(self, stage: Wired, inputs: Inputs, state: State) -> tuple[Tensor, State]:
+        """One node's step, as this graph would take it."""
+        return (self.training_pass.stepper if self.training else step_in_pieces)(stage, inputs, state)
+
+    @torch.no_grad()
+    def whole(self, recordings: Sequence[Samples], outputs: Sequence[str] | None = None) -> list[Outputs]:
+        """The results of each whole recording. Those of similar length share a batch, which changes no result."""
+        found: dict[int, Outputs] = {}
+        for group in similar_lengths([each.size for each in recordings]):
+            lengths = [len(recordings[index]) for index in group]
+            batch = np.zeros((len(group), *recordings[group[0]].shape), np.float32)
+            for row, index in zip(batch, group, strict=True):
+                row[: len(recordings[index])] = recordings[index]
+            together = self(batch, lengths, outputs=outputs)
+            found |= {index: one_row(together, row) for row, index in enumerate(group)}
+        return [found[index] for index in range(len(recordings))]
+
+    def needs_whole_clip(self, outputs: Sequence[str] | None = None) -> bool:
+        return bool(self.plan(outputs).whole_clip)
+
+    def engine(self, frames: Sequence[str], slots: int, compiled: bool) -> Engine:
         if self.training:
             raise AudiographError("Call `graph.eval()` before opening a stream: training needs whole clips.")
-        return Streams(self.route(outputs), slots, self.device, compiled)
+        plan = self.plan(frames)
+        if plan.whole_clip:
+            key = ("nodes", plan.whole_clip[0])
+            raise self.pipeline.places.error(key, "it needs the whole clip, so this graph cannot stream.")
+        return live_engine(plan, self.pipeline, self.device, slots) if compiled else TorchEngine(plan, self.device)
 
-    def stream(self, *, compiled: bool = True, outputs: Sequence[str] | None = None) -> Stream:
-        """Open one live stream."""
-        return Stream(self.streams(1, compiled=compiled, outputs=outputs))
-
-    def require_trained(self) -> None:
-        for name in sorted(self.untrained):
+    def ready(self) -> None:
+        self.eval()
+        if names := self.untrained.names():
             raise self.pipeline.places.error(
-                ("nodes", name),
-                "this classifier has no weights. Make a model with `audiograph train PIPELINE DATASET --out DIR`.",
+                ("nodes", names[0]),
+                f"this {self.pipeline.parts[names[0]].type} has no weights, so it would give results at random. "
+                "Make a model with `audiograph train PIPELINE DATASET --out DIR`.",
             )
 
 
@@ -181,14 +193,11 @@ def load(
     weights: bool = True,
     registry: Registry | None = None,
 ) -> Graph:
-    """Build a graph, in eval mode, from a pipeline's name, a file, a model folder or a dict.
-
-    `set` changes options, as in `{"events.on": 0.7}`. `weights=False` starts a model at random.
-    """
+    """`ag.load`, for all but exported files."""
     built = build(resolve(pipeline, set or {}, registry or installed()))
     graph = Graph(built)
     if weights:
-        graph.untrained -= load_weights(built)
+        graph.untrained.forget(load_weights(built))
     return placed(graph, device)
 
 

@@ -11,6 +11,7 @@ import attrs
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from audiograph.core.options import owner_of
 from audiograph.graph.node import Inputs, State
 from audiograph.runtime.graph import Graph
 
@@ -49,11 +50,11 @@ class _Tensors(TorchDispatchMode):
 
 @contextmanager
 def profiling(graph: Graph) -> Iterator[Profile]:
-    profile = Profile({stage.name.partition(".")[0]: Cost() for stage in graph.stages})
+    profile = Profile({stage.owner: Cost() for stage in graph.stages})
     largest: dict[str, int] = {}
 
     def timed(name: str, step: Any, inputs: Inputs, state: State) -> Any:
-        cost, size, began = profile.nodes[name.partition(".")[0]], inputs.frames.numel(), time.perf_counter()
+        cost, size, began = profile.nodes[owner_of(name)], inputs.frames.numel(), time.perf_counter()
         if size > largest.get(name, 0):  # steps are pure, so memory is measured in one more, off the clock
             largest[name] = size
             with _Tensors() as tensors:

@@ -47,7 +47,7 @@ def serve(
     allow_origins: Sequence[str] = (),
 ) -> None:
     """Serve until interrupted. Port 0 takes any free one."""
-    graph.eval().require_trained()
+    graph.ready()
     if not token and not is_loopback(host):
         raise AudiographError(f"Other computers can reach {host}, so it needs a secret in --token or AUDIOGRAPH_TOKEN.")
     try:

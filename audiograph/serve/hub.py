@@ -13,7 +13,8 @@ import prometheus_client as prometheus
 
 from audiograph.core.clock import Clock
 from audiograph.core.ends import Decoder, Samples
-from audiograph.core.results import Event, Outputs
+from audiograph.core.events import Event
+from audiograph.core.frames import Outputs
 from audiograph.graph.node import Node
 from audiograph.runtime.graph import Graph
 
@@ -55,7 +56,7 @@ class Hub:
     def __init__(self, graph: Graph, slots: int) -> None:
         pipeline = graph.pipeline
         self.graph, self.decoders = graph, pipeline.named(Decoder)
-        scores = [pipeline.parts[name].inputs[0] for name in self.decoders] or pipeline.classifiers
+        scores = [pipeline.parts[name].inputs[0] for name in self.decoders] or pipeline.heads
         features = [name for name in pipeline.named(Node) if not graph.nodes[name].output.is_audio]
         self.offers = {kind: names[0] for kind, names in (("scores", scores), ("features", features)) if names}
         self.streams = graph.streams(slots, outputs=list(dict.fromkeys([*self.decoders, *self.offers.values()])))
@@ -86,7 +87,7 @@ class Hub:
             client.clock.arrived(len(samples) / self.graph.sample_rate)
         client.audio = np.concatenate([client.audio, samples])
         self.wake.set()
-        while len(client.audio) > WAITING_SECONDS * self.graph.sample_rate + self.streams.plan.block:
+        while len(client.audio) > WAITING_SECONDS * self.graph.sample_rate + self.streams.block:
             client.has_room.clear()
             with client.clock.waiting():
                 await client.has_room.wait()
@@ -113,7 +114,7 @@ class Hub:
                 for slot in chunks:
                     self._deliver(self.clients[slot], outputs)
                 self.wake.set()
-            for client in [each for each in ready if each.ending and len(each.audio) < self.streams.plan.block][:1]:
+            for client in [each for each in ready if each.ending and len(each.audio) < self.streams.block][:1]:
                 client.ending, client.heard = False, client.heard + len(client.audio)
                 client.clock.finish()
                 self._deliver(client, await asyncio.to_thread(self.streams.finish, client.slot, client.audio))
@@ -123,7 +124,7 @@ class Hub:
             await asyncio.sleep(0)
 
     def _take(self, client: Client) -> Samples:
-        block = self.streams.plan.block
+        block = self.streams.block
         size = min(len(client.audio), max(block, int(_TURN_SECONDS * self.graph.sample_rate))) // block * block
         chunk, client.audio = client.audio[:size], client.audio[size:]
         client.heard += size

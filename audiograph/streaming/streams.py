@@ -4,50 +4,41 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-import torch
 
-from audiograph.core.ends import Samples
+from audiograph.core.ends import Decoder, Samples
 from audiograph.core.errors import AudiographError
-from audiograph.core.results import Events, Frames, Outputs
+from audiograph.core.events import Events
+from audiograph.core.frames import Frames, Outputs
 from audiograph.core.samples import all_good, silence_bad
-from audiograph.onnx.compiled import live_engine
-from audiograph.runtime.engine import Engine
-from audiograph.runtime.offline import STEP_SAMPLES
-from audiograph.runtime.route import Route
+from audiograph.streaming.engine import STEP_SAMPLES, Engine, Layout
 
-_NO_SAMPLES = np.zeros(0, np.float32)
+Decoders = Mapping[str, tuple[Decoder, str]]  # each with the node whose scores it reads
 
 
 class Slot:
     """One stream's progress. Its tensors are a row of the shared state."""
 
-    def __init__(self, route: Route) -> None:
-        self.waiting = _NO_SAMPLES  # less than a block, between pushes
+    def __init__(self, layout: Layout, decoders: Decoders) -> None:
+        self.waiting: Samples = np.zeros((0, *layout.input.shape), np.float32)  # less than a block, between pushes
         self.done = 0  # samples stepped
-        self.given = [0] * len(route.plan.outputs)  # frames handed out
-        self.fresh: list[list[Samples]] = [[] for _ in route.plan.outputs]  # frames not handed out yet
-        self.decodings = {name: decoder.start() for name, (decoder, _) in route.decoders.items()}
+        self.given = [0] * len(layout.outputs)  # frames handed out
+        self.fresh: list[list[Samples]] = [[] for _ in layout.outputs]  # frames not handed out yet
+        self.decodings = {name: decoder.start() for name, (decoder, _) in decoders.items()}
         self.end: float | None = None
 
 
 class Streams:
-    """Independent streams. Each call returns the new results, as a batch with a row for every slot."""
+    """Independent live streams, from `graph.streams(slots)`. Each call returns new results, a row a slot."""
 
-    def __init__(self, route: Route, slots: int, device: torch.device, compiled: bool) -> None:
-        self.route, self.plan = route, route.plan
-        if slots < 1:
-            raise AudiographError(f"The number of streams must be at least 1, not {slots}.")
-        for name in self.plan.whole_clip:
-            key = ("nodes", name.partition(".")[0])
-            raise route.pipeline.places.error(key, "it needs the whole clip, so this graph cannot stream.")
-        self.engine = live_engine(route, device, slots) if compiled else Engine(self.plan, device)
-        self.sample_rate = self.plan.edges[self.plan.source].spec.sample_rate
-        self.state = self.engine.initial_state(slots)
-        self.slots = [Slot(route) for _ in range(slots)]
-        self._edges = [(self.plan.edges[name], self.plan.per_block[name]) for name in self.plan.outputs]
-        self._none = [np.zeros((0, *edge.spec.shape), np.float32) for edge, _ in self._edges]
-        self._decoded = [(name, self.plan.outputs.index(feeder)) for name, (_, feeder) in route.decoders.items()]
-        self._lead_in = self.plan.block * max(-(-edge.delay // per_block) for edge, per_block in self._edges)
+    def __init__(self, engine: Engine, slots: int, outputs: tuple[str, ...], decoders: Decoders) -> None:
+        self.engine, self.layout, self._names, self._decoders = engine, engine.layout, outputs, decoders
+        self.block, self.sample_rate = self.layout.block, self.layout.input.sample_rate
+        self.state = engine.initial_state(slots)
+        self.slots = [Slot(self.layout, decoders) for _ in range(slots)]
+        self._outputs = list(self.layout.outputs.values())
+        self._none = [np.zeros((0, *output.spec.shape), np.float32) for output in self._outputs]
+        self._decoded = [(name, list(self.layout.outputs).index(feeder)) for name, (_, feeder) in decoders.items()]
+        self._lead_in = self.block * self.layout.lead_in
 
     def __enter__(self) -> Self:
         return self
@@ -59,12 +50,12 @@ class Streams:
     def push(self, chunks: Sequence[Any] | Mapping[int, Any] | Samples) -> Outputs:
         """Take a 1-D chunk of any length for each slot, or `{slot: chunk}`. A slot with none pauses."""
         if type(chunks) is np.ndarray and self._needs_no_buffer(chunks):
-            blocks, done = chunks.shape[1] // self.plan.block, []
+            blocks, done = chunks.shape[1] // self.block, []
             for slot in self.slots:
-                done.append(slot.done // self.plan.block)
+                done.append(slot.done // self.block)
                 slot.done += chunks.shape[1]
             values, self.state = self.engine.step(chunks.copy(), self.state, done)
-            return self._handed_out(values, [[blocks * per_block] * len(done) for _, per_block in self._edges])
+            return self._handed_out(values, [[blocks * output.per_block] * len(done) for output in self._outputs])
         if not isinstance(chunks, Mapping):
             if len(chunks) != len(self.slots):
                 raise AudiographError(f"Expected a chunk or None for each of {len(self.slots)} slots.")
@@ -73,13 +64,13 @@ class Streams:
         checked = [self._checked(row, chunk) for row, chunk in chunks.items() if chunk is not None]
         for slot, samples in checked:
             slot.waiting = np.concatenate([slot.waiting, samples]) if len(slot.waiting) else samples.copy()
-        block = self.plan.block
+        block = self.block
         rows = sorted(chunks)
         while rows := [row for row in rows if len(self.slots[row].waiting) >= block]:
             self._step(rows)
         return self._results()
 
-    def finish(self, slot: int | None = None, last: Any = _NO_SAMPLES) -> Outputs:
+    def finish(self, slot: int | None = None, last: Any = None) -> Outputs:
         """End one stream, or all, after a `last` chunk, and return the rest. The slot is then ready anew."""
         rows = range(len(self.slots)) if slot is None else [slot]
         for row in rows:
@@ -92,7 +83,7 @@ class Streams:
     def reset(self, slot: int) -> None:
         """Drop a stream without its last results, and start the slot anew at time 0."""
         self._slot(slot)
-        self.slots[slot] = Slot(self.route)
+        self.slots[slot] = Slot(self.layout, self._decoders)
         for part, fresh in zip(self.state, self.engine.initial_state(1), strict=True):
             part[slot] = fresh[0]
 
@@ -103,7 +94,7 @@ class Streams:
         for slot in self.slots:
             if len(slot.waiting) or slot.done < self._lead_in:
                 return False
-        return 0 < chunks.size <= STEP_SAMPLES and not chunks.shape[1] % self.plan.block and all_good(chunks)
+        return 0 < chunks.size <= STEP_SAMPLES and not chunks.shape[1] % self.block and all_good(chunks)
 
     def _slot(self, row: int) -> Slot:
         if not 0 <= row < len(self.slots):
@@ -112,7 +103,7 @@ class Streams:
 
     def _checked(self, row: int, chunk: Any) -> tuple[Slot, Samples]:
         slot = self._slot(row)
-        samples = chunk.numpy(force=True) if isinstance(chunk, torch.Tensor) else np.asarray(chunk)
+        samples = np.asarray(chunk.detach().cpu() if hasattr(chunk, "detach") else chunk)  # a tensor may be anywhere
         if samples.ndim != 1 or samples.dtype.kind != "f":
             found = f"{samples.dtype} of shape {list(samples.shape)}"
             raise AudiographError(f"A chunk is a 1-D array of floats from -1 to 1, not {found}.")
@@ -122,10 +113,10 @@ class Streams:
     def _step(self, rows: list[int]) -> None:
         slots = [self.slots[row] for row in rows]
         size = min([len(slot.waiting) for slot in slots])
-        size = min(size, STEP_SAMPLES // len(rows) + self.plan.block)
-        size -= size % self.plan.block
+        size = min(size, STEP_SAMPLES // len(rows) + self.block)
+        size -= size % self.block
         samples = _stacked([slot.waiting[:size] for slot in slots])
-        done = [slot.done // self.plan.block for slot in slots]
+        done = [slot.done // self.block for slot in slots]
         if len(rows) == len(self.slots):
             outputs, self.state = self.engine.step(samples, self.state, done)
         else:
@@ -138,24 +129,19 @@ class Streams:
             slot.done += size
 
     def _flush(self, row: int, last: Any) -> None:
-        slot, samples = self._checked(row, last)
-        slot.waiting = np.concatenate([slot.waiting, samples])
-        length = slot.done + len(slot.waiting)
-        slot.end = length / self.sample_rate
-        missing = self.plan.blocks(length) * self.plan.block - slot.done
-        if missing > 0:
-            samples = np.pad(slot.waiting, (0, max(0, missing - len(slot.waiting))))[None, :missing]
-            state = [part[row : row + 1] for part in self.state]
-            outputs, _ = self.engine.eager_step(samples, state, [slot.done // self.plan.block], length)
-            self._keep(slot, outputs, 0)
-            for fresh, given, count in zip(slot.fresh, slot.given, self.plan.lengths(length), strict=True):
-                fresh[0] = fresh[0][: count - given]
+        slot = self._slot(row)
+        if last is not None:
+            slot.waiting = np.concatenate([slot.waiting, self._checked(row, last)[1]])
+        slot.end = (slot.done + len(slot.waiting)) / self.sample_rate
+        rest = self.engine.finish(slot.waiting, [part[row : row + 1] for part in self.state], slot.done // self.block)
+        for fresh, frames in zip(slot.fresh, rest, strict=True):
+            fresh.append(frames)
 
     def _keep(self, slot: Slot, outputs: list[Samples], row: int) -> None:
         """Keep a row's outputs, without the frames that lead in."""
-        blocks = slot.done // self.plan.block
-        for fresh, output, (edge, per_block) in zip(slot.fresh, outputs, self._edges, strict=True):
-            fresh.append(output[row, max(0, edge.delay - blocks * per_block) :])
+        blocks = slot.done // self.block
+        for fresh, values, output in zip(slot.fresh, outputs, self._outputs, strict=True):
+            fresh.append(values[row, max(0, output.delay - blocks * output.per_block) :])
 
     def _results(self) -> Outputs:
         values, counts = [], []
@@ -170,19 +156,19 @@ class Streams:
 
     def _handed_out(self, values: list[Samples], counts: list[list[int]]) -> Outputs:
         results: Outputs = {}
-        for index, name in enumerate(self.plan.outputs):
+        for index, name in enumerate(self.layout.outputs):
             starts, own = [], counts[index]
             for slot, count in zip(self.slots, own, strict=True):
                 starts.append(slot.given[index])
                 slot.given[index] += count
-            results[name] = Frames(torch.from_numpy(values[index]), self._edges[index][0].spec, own, starts)
+            results[name] = Frames(values[index], self._outputs[index].spec, own, starts)
         for name, index in self._decoded:
             rows = [
                 slot.decodings[name].push(values[index][row, : counts[index][row]], slot.end)
                 for row, slot in enumerate(self.slots)
             ]
             results[name] = Events(rows)
-        return results if tuple(results) == self.route.outputs else {name: results[name] for name in self.route.outputs}
+        return results if tuple(results) == self._names else {name: results[name] for name in self._names}
 
 
 def _stacked(rows: list[Samples]) -> Samples:

@@ -8,14 +8,16 @@ import numpy as np
 import torch
 
 from audiograph.core.ends import Samples
-from audiograph.core.results import Frames, Outputs
+from audiograph.core.frames import Frames, Outputs
 from audiograph.graph.block import Wired
+from audiograph.graph.gate import eager_reason
 from audiograph.graph.node import Inputs
 from audiograph.graph.plan import Plan
 from audiograph.graph.span import Span
-from audiograph.onnx.compiled import TOLERANCE, NotCompiled, compile_step, eager_reason
+from audiograph.onnx.prove import TOLERANCE, NotCompiled
 from audiograph.pipeline.resolve import PipelineLike
 from audiograph.runtime.graph import Graph, load
+from audiograph.runtime.live import compile_plan
 from audiograph.testing.equality import CheckFailed, assert_same, check_stream, probe_audio
 
 
@@ -31,14 +33,14 @@ def check_pipeline(
 
 class Checks:
     def __init__(self, graph: Graph, seed: int) -> None:
-        self.graph, self.seed, self.plan = graph, seed, graph.route().plan
+        self.graph, self.seed, self.plan = graph, seed, graph.plan()
         # Past the lead-in, over many blocks, and ending inside a block.
         blocks = self.plan.blocks(1) + max(40, graph.sample_rate // self.plan.block if self.plan.block > 32 else 400)
         self.audio = probe_audio(blocks * self.plan.block + self.plan.block // 3, seed)
 
     def run(self, compiled: bool) -> None:
         with torch.no_grad():
-            ungated = self.graph.route(gated=False).plan
+            ungated = self.graph.plan(gated=False)
             for stage in ungated.stages:
                 self.step(stage, ungated)
             self.batch()
@@ -142,14 +144,14 @@ class Checks:
             total.backward()
         if not _finite(results.values()) or (audio.grad is not None and not audio.grad.isfinite().all()):
             raise CheckFailed("gradients", "the output or the audio's gradient is NaN or infinite in training.")
-        for stage in graph.route().plan.stages:
+        for stage in graph.plan().stages:
             for name, weight in stage.node.named_parameters():
                 if weight.requires_grad and (weight.grad is None or not weight.grad.isfinite().all()):
                     raise CheckFailed("gradients", f"`{stage.name}.{name}` gets no gradient, or none that is finite.")
 
     def compiled(self) -> None:
         try:
-            compile_step(self.graph.route(), 1)
+            compile_plan(self.plan, self.graph.pipeline)
         except NotCompiled as reason:
             raise CheckFailed("compiled", str(reason)) from reason
         check_stream(self.graph, self.audio, check="compiled")

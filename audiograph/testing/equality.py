@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from audiograph.core.ends import Samples
-from audiograph.core.results import Frames, Outputs
-from audiograph.onnx.compiled import TOLERANCE
+from audiograph.core.frames import Frames, Outputs
+from audiograph.onnx.prove import TOLERANCE
 from audiograph.runtime.graph import Graph
 
 
@@ -64,8 +64,9 @@ def check_stream(
     check: str = "chunking",
 ) -> float:
     """Push `samples` in chunks of `sizes`, or of random sizes, and compare with the offline result."""
+    outputs = graph.frame_names(graph.output_names(outputs))  # the same events do not show the same scores
     if sizes is None:
-        random, block = np.random.default_rng(len(samples)), graph.route(outputs).plan.block
+        random, block = np.random.default_rng(len(samples)), graph.plan(outputs).block
         sizes = [
             0,
             1,

@@ -65,7 +65,7 @@ def distill(
     marked = hold_out(read_dataset(labelled, registry), fold)[0] if labelled is not None else []
     with torch.random.fork_rng([]):
         master = load(teacher, device=device, registry=registry)
-        master.require_trained()
+        master.ready()
         _require_among(labels, master, "The teacher")
         graph = fresh_graph(student, set or {}, labels or master.scores.labels, device, registry)
         known, settings = labels_of(marked), graph.pipeline.recipe.settings

@@ -15,10 +15,13 @@ from torch import Tensor, nn
 from audiograph.core.errors import AudiographError, suggest
 from audiograph.core.progress import Progress
 from audiograph.data.batch import Batch, Objective
+from audiograph.graph.steppers import step_in_pieces
 from audiograph.pipeline.recipe import Settings, Stage
-from audiograph.runtime.captured import Captures
 from audiograph.runtime.graph import Graph
+from audiograph.runtime.offline import TrainingPass
+from audiograph.training.captured import CapturedPass
 from audiograph.training.checkpoint import Checkpoint
+from audiograph.training.mixed import step_mixed
 from audiograph.training.optimiser import Optimiser
 from audiograph.training.precision import has_bfloat16
 
@@ -71,7 +74,7 @@ class Fit:
         """Returns the learning curve."""
         self._resume()
         precision = self.recipe.settings.precision
-        self.graph.mixed_precision = has_bfloat16(self.graph.device) if precision == "auto" else precision == "mixed"
+        self.mixed = has_bfloat16(self.graph.device) if precision == "auto" else precision == "mixed"
         shares = list(itertools.accumulate((stage.settings.share for stage in self.recipe.stages), initial=0.0))
         bounds = [round(self.steps * share / shares[-1]) for share in shares]
         self._began = self._saved = time.monotonic()
@@ -79,7 +82,7 @@ class Fit:
         for stage, (first, end) in zip(self.recipe.stages, itertools.pairwise(bounds), strict=True):
             if self.step < end:
                 self._run_stage(stage, first, end)
-        self.graph.captures = None
+        self.graph.training_pass = TrainingPass(self.graph.training_pass.stepper)
         with torch.no_grad():
             for name, weight in self.weights.items():
                 weight.copy_(self.average[name]).requires_grad_()
@@ -89,11 +92,12 @@ class Fit:
 
     def _run_stage(self, stage: Stage, first: int, end: int) -> None:
         settings = stage.settings
-        optimiser = Optimiser(self.graph, self.weights, settings)
+        optimiser = Optimiser(self.graph, self.weights, settings, self.mixed)
         optimiser.restore(self._moments)
         self._moments = {}
         # A capture holds what the stage freezes.
-        self.graph.captures = Captures() if self.recipe.settings.capture and self.graph.device.type == "cuda" else None
+        kind = CapturedPass if self.recipe.settings.capture and self.graph.on_gpu else TrainingPass
+        self.graph.training_pass = kind(step_mixed if self.mixed else step_in_pieces)
         warmup = settings.warmup * (end - first)
         averaged_from = self.steps - self.recipe.settings.average * (end - first) if end == self.steps else math.inf
         while self.step < end:
@@ -122,8 +126,8 @@ class Fit:
         usual = registry.find("objective", "clip" if exclusive else "frames").value
         objective = self.objective or stage.objective or usual()
         loss = stage.loss or registry.find("loss", "cross_entropy" if exclusive else "binary").value()
-        if self.graph.captures:
-            self.graph.captures.next_step()
+        if isinstance(self.graph.training_pass, CapturedPass):
+            self.graph.training_pass.next_step()
         return objective(self.graph, self._batch(step), loss)
 
     def _batch(self, step: int) -> Batch:

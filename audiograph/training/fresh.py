@@ -9,7 +9,7 @@ import torch
 from audiograph.core.ends import Decoder
 from audiograph.core.errors import AudiographError
 from audiograph.core.registry import Registry
-from audiograph.pipeline.build import build, is_classifier
+from audiograph.pipeline.build import build
 from audiograph.pipeline.model import WEIGHTS_FILE
 from audiograph.pipeline.recipe import read_recipe
 from audiograph.pipeline.resolve import PIPELINE_FILE, PipelineLike, resolve
@@ -35,7 +35,7 @@ def fresh_graph(
         raise AudiographError("The dataset has no labels.")
     draft = resolve(pipeline, settings, registry)
     for entry in draft.nodes.values():
-        if is_classifier(entry.kind):
+        if entry.kind.role == "head":
             entry.options["labels"] = list(labels)
         if issubclass(entry.kind, Decoder) and draft.model is not None:
             # A model's thresholds for labels that are gone would be mistakes now.
@@ -45,7 +45,7 @@ def fresh_graph(
     draft.model = None
     torch.manual_seed(read_recipe(draft).settings.seed)
     graph = Graph(build(draft))
-    if graph.classifier not in graph.untrained:
+    if graph.head not in graph.pipeline.heads:
         raise draft.places.error(("nodes",), "training needs a `classifier` node.")
-    graph.untrained.clear()
+    graph.untrained.forget(graph.pipeline.parts)
     return placed(graph, device)

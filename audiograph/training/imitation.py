@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool1d, pad
 
 from audiograph.core.errors import AudiographError
-from audiograph.core.results import Frames
+from audiograph.core.frames import Frames
 from audiograph.data.batch import UNSURE, Batch, Loss
 from audiograph.runtime.graph import Graph
 
@@ -26,7 +26,7 @@ class Imitation:
         self.teacher, self.settings = teacher, student.pipeline.recipe.distill
         labels = student.scores.labels
         self.copied, self.known = [teacher.scores.labels.index(n) for n in labels], [labels.index(n) for n in known]
-        self.ours, self.theirs = [f"{student.classifier}.logits"], [teacher.classifier]
+        self.ours, self.theirs = [student.logits], [teacher.head]
         ours, theirs = _embedding(student), _embedding(teacher)
         if ours and theirs and student.nodes[ours].output.features == teacher.nodes[theirs].output.features:
             if self.settings.embedding:
@@ -38,7 +38,7 @@ class Imitation:
                 f"has {teacher.nodes[theirs].output.features} values, unlike the student's" if theirs else "is unknown"
             )
             log.info("Only the scores are copied: the teacher's embedding %s.", size)
-        window = self.settings.window or getattr(student.pipeline.parts[student.classifier].config, "pool", None)
+        window = self.settings.window or getattr(student.pipeline.parts[student.head].config, "pool", None)
         self.window = student.scores.frames(window) if window else 1
 
     def __call__(self, graph: Graph, batch: Batch, loss: Loss) -> Tensor:
@@ -100,7 +100,7 @@ class Imitation:
 def _embedding(graph: Graph) -> str | None:
     """What its classifier reads, or else the node of that name."""
     pipeline = graph.pipeline
-    name = pipeline.parts[graph.classifier].inputs[0] if pipeline.classifiers else "embedding"
+    name = pipeline.parts[graph.head].inputs[0] if pipeline.heads else "embedding"
     return name if name in pipeline.parts and name != graph.source else None
 
 

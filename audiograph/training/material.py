@@ -62,14 +62,14 @@ class StoredMaterial(Material):
             raise AudiographError(
                 f"{store.folder} is stale for this pipeline: `{change[0]}` had another `{change[1]}`. Extract it again."
             )
-        upstream = graph.upstream(node)
+        upstream = pipeline.upstream([node]) - {pipeline.source}
         for name in upstream & {*maker.pipeline.named(Node)}:
             ours, theirs = graph.nodes[name].state_dict(), maker.nodes[name].state_dict()
             if fresh:
                 graph.nodes[name].load_state_dict(theirs)
             elif any(not ours[key].cpu().equal(value) for key, value in theirs.items()):
                 raise AudiographError(f"{store.folder} was extracted with other weights in `{name}`. Extract it again.")
-        if any(pipeline.source in stage.inputs for stage in needed_stages(graph.stages, [graph.classifier], [node])):
+        if any(pipeline.source in stage.inputs for stage in needed_stages(graph.stages, [graph.head], [node])):
             raise AudiographError(f"The classifier needs more than the stored `{node}`. Extract a later node.")
         store.require_current()
         super().__init__(graph.starting_at(node), progress)

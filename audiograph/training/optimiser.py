@@ -19,7 +19,7 @@ _LEAST_RMS = 0.01  # so that a tensor of zeros still moves
 class Optimiser:
     """Freezes what the stage freezes, and steps the other `weights`."""
 
-    def __init__(self, graph: Graph, weights: Mapping[str, Tensor], settings: StageSettings) -> None:
+    def __init__(self, graph: Graph, weights: Mapping[str, Tensor], settings: StageSettings, mixed: bool) -> None:
         self.weights, self.relative = weights, settings.relative
         groups: dict[tuple[bool, float, float, str], list[Tensor]] = {}
         for name, weight in weights.items():
@@ -27,14 +27,14 @@ class Optimiser:
             weight.requires_grad_(not set(around) & {*settings.freeze, *graph.frozen})
             weight.grad = None
             rate = next((settings.node_lr[part] for part in around if part in settings.node_lr), settings.lr)
-            hidden = weight.ndim > 1 and min(weight.flatten(1).shape) >= _LEAST_SIDE and graph.classifier not in around
+            hidden = weight.ndim > 1 and min(weight.flatten(1).shape) >= _LEAST_SIDE and graph.head not in around
             if weight.requires_grad:
                 key = hidden and settings.optimizer == "muon", rate, settings.weight_decay * (weight.ndim > 1)
                 groups.setdefault((*key, name if self.relative else ""), []).append(weight)
         if not groups:
             raise graph.pipeline.places.error(("train", "freeze"), "everything is frozen, so nothing can learn.")
         self._parts = [
-            Muon(own, rate, decay, torch.bfloat16 if graph.mixed_precision else torch.float32)
+            Muon(own, rate, decay, torch.bfloat16 if mixed else torch.float32)
             if muon
             else torch.optim.AdamW(own, rate, weight_decay=decay, fused=True)
             for (muon, rate, decay, _), own in groups.items()

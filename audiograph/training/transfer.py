@@ -36,8 +36,8 @@ def open_donor(init: PipelineLike, registry: Registry) -> tuple[Graph, Path]:
 @torch.no_grad()
 def transfer(donor: Graph, graph: Graph) -> None:
     """Copy each tensor whose name and shape match. The classifier keeps the rows of labels that match."""
-    theirs, classifier = donor.nodes.state_dict(), graph.classifier
-    old = [label.casefold() for label in donor.scores.labels] if donor.pipeline.classifiers else []
+    theirs, classifier = donor.nodes.state_dict(), graph.head
+    old = [label.casefold() for label in donor.scores.labels] if donor.pipeline.heads else []
     new = [label.casefold() for label in graph.scores.labels]
     shared = [label for label in new if label in old]
     copied: dict[str, list[bool]] = {}

@@ -45,7 +45,7 @@ class Validation:
         parts = dict(pipeline.parts)
         for name in pipeline.named(Decoder):
             config = parts[name].config
-            if hasattr(config, "on") and parts[name].inputs == (self.graph.classifier,) and f"{name}.on" not in keep:
+            if hasattr(config, "on") and parts[name].inputs == (self.graph.head,) and f"{name}.on" not in keep:
                 on, off = parts[name].instance.on, parts[name].instance.off
                 floors = off if getattr(config, "off", None) is not None else [0.0] * len(labels)
                 best = {label: self._best(scores, i, on[i], floors[i]) for i, label in enumerate(labels) if on[i] <= 1}

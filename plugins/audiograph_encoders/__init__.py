@@ -1,32 +1,21 @@
 """From features to embeddings and class scores."""
 
 import audiograph as ag
-from audiograph_encoders.classifier import Classifier
-from audiograph_encoders.conv_stem import ConvStem
-from audiograph_encoders.gru import Gru
-from audiograph_encoders.linear import Linear
-from audiograph_encoders.onnx_model import OnnxModel
-from audiograph_encoders.pretrained import Pretrained
-from audiograph_encoders.resnet import ResNet, SkNet
-from audiograph_encoders.separable import SeparableStem
-from audiograph_encoders.tflite_model import TfliteModel
-from audiograph_encoders.transformer import Transformer
-from audiograph_encoders.weighting import BandGate
 
 
 @ag.hookimpl
-def audiograph_nodes() -> dict[str, type]:
+def audiograph_nodes() -> dict[str, str]:
     return {
-        "band_gate": BandGate,
-        "classifier": Classifier,
-        "conv_stem": ConvStem,
-        "gru": Gru,
-        "linear": Linear,
-        "onnx_model": OnnxModel,
-        "pretrained": Pretrained,
-        "resnet": ResNet,
-        "separable_stem": SeparableStem,
-        "sknet": SkNet,
-        "tflite_model": TfliteModel,
-        "transformer": Transformer,
+        "band_gate": "audiograph_encoders.weighting:BandGate",
+        "classifier": "audiograph_encoders.classifier:Classifier",
+        "conv_stem": "audiograph_encoders.conv_stem:ConvStem",
+        "gru": "audiograph_encoders.gru:Gru",
+        "linear": "audiograph_encoders.linear:Linear",
+        "onnx_model": "audiograph_encoders.onnx_model:OnnxModel",
+        "pretrained": "audiograph_encoders.pretrained:Pretrained",
+        "resnet": "audiograph_encoders.resnet:ResNet",
+        "separable_stem": "audiograph_encoders.separable:SeparableStem",
+        "sknet": "audiograph_encoders.resnet:SkNet",
+        "tflite_model": "audiograph_encoders.tflite_model:TfliteModel",
+        "transformer": "audiograph_encoders.transformer:Transformer",
     }

@@ -9,24 +9,24 @@ from audiograph_encoders.contexts import as_bias, context_lengths, within
 from audiograph_encoders.linear import Linear
 
 
-class Classifier(ag.Block):
+class Classifier(ag.Head, ag.Block):
     """Class scores from 0 to 1 for each frame, pooled over the last `pool`.
 
-    A selector on the port `context` takes the place of `pool`. Training reads the part `logits`.
+    A selector on the port `context` takes the place of `pool`.
     """
 
+    logits_part = "logits"
+
     @attrs.frozen
-    class Config:
-        labels: tuple[str, ...] = ag.option((), "`train` fills these in. Until then there are ten, from `0`.")
+    class Config(ag.Head.Config):
         pool: ag.Duration = ag.option(ag.Duration("500ms"), "How far back frames are pooled.", retrain=False)
         pooling: Literal["mean", "max", "attention"] = ag.option("mean", "How each class's logits are pooled.")
         activation: Literal["sigmoid", "softmax"] = ag.option("sigmoid", "`softmax` makes classes exclusive.")
 
     def __init__(self, config: Config, frames: ag.Spec, context: ag.Spec | None = None) -> None:
         super().__init__(config, frames, context=context)
-        labels = config.labels or tuple("0123456789")
-        if len(set(labels)) < len(labels):
-            raise ag.OptionError("labels", "each label may stand only once.")
+        self.predict_labels(exclusive=config.activation == "softmax")
+        labels = self.labels
         lengths = context_lengths(frames, config.pool, context, "pool")
         self.add("head", Linear(Linear.Config(len(labels) * (1 + (config.pooling == "attention"))), frames))
         self.add(

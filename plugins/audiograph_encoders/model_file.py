@@ -41,7 +41,10 @@ class FileModel(SlidingModel):
 
     def __init__(self, config: FileOptions, frames: ag.Spec) -> None:
         super().__init__(config, frames)
-        self.version = _plain_file("path", config.path).stat().st_mtime_ns
+        self._version = _plain_file("path", config.path).stat().st_mtime_ns
+
+    def files(self) -> Sequence[Path]:
+        return [Path(self.config.path)]
 
     def fit_input(self, wanted: Shape) -> None:
         """Works out how a window becomes an input of the shape `wanted`."""

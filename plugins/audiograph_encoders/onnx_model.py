@@ -33,7 +33,7 @@ class OnnxModel(FileModel):
 
     def __init__(self, config: Config, audio: ag.Spec) -> None:
         super().__init__(config, audio)
-        session = _session(config.path, self.version, config.output)
+        session = _session(config.path, self._version, config.output)
         inputs = {port.name: port for port in session.get_inputs()}
         outputs = [port.name for port in session.get_outputs()]
         _require_known("state", "output", config.state, outputs)
@@ -83,7 +83,7 @@ class OnnxModel(FileModel):
         """One window's values, and the next state."""
         feed = {self._input: self.arrange(window).astype(self._input_type, copy=False), **self._constants}
         feed |= zip(self.config.state.values(), state, strict=True)
-        values, *after = _session(self.config.path, self.version, self.config.output).run(self._outputs, feed)
+        values, *after = _session(self.config.path, self._version, self.config.output).run(self._outputs, feed)
         for name, old, new in zip(self.config.state, state, after, strict=True):
             if old.shape != new.shape:
                 raise ValueError(f"the state `{name}` must keep its shape {old.shape}, and becomes {new.shape}.")

@@ -30,7 +30,7 @@ class TfliteModel(FileModel):
 
     def __init__(self, config: Config, audio: ag.Spec) -> None:
         super().__init__(config, audio)
-        file = _open(config.path, self.version, config.output)
+        file = _open(config.path, self._version, config.output)
         self.fit_input(file.input_shape)
         features = self.count_features()
         own_labels = next((labels for labels in file.label_lists if len(labels) == features), ())
@@ -40,7 +40,7 @@ class TfliteModel(FileModel):
         self.declare(features, self.given_classes() or own_labels, activation)
 
     def encode(self, windows: Tensor) -> Tensor:
-        file = _open(self.config.path, self.version, self.config.output)
+        file = _open(self.config.path, self._version, self.config.output)
         return torch.stack([averaged(file.run(self.arrange(window))) for window in windows]).to(windows)
 
 

@@ -1,31 +1,24 @@
 """From audio to features, and what is done to features before an encoder."""
 
 import audiograph as ag
-from audiograph_frontends.compression import Log, Pcen
-from audiograph_frontends.deltas import Deltas
-from audiograph_frontends.gabor import Gabor
-from audiograph_frontends.joins import Add, Concat, Pool, Repeat
-from audiograph_frontends.normalize import BatchNorm, Normalize
-from audiograph_frontends.scattering import Scattering
-from audiograph_frontends.spectrum import LogMel, Mel, Mfcc, Stft
 
 
 @ag.hookimpl
-def audiograph_nodes() -> dict[str, type]:
+def audiograph_nodes() -> dict[str, str]:
     return {
-        "add": Add,
-        "batch_norm": BatchNorm,
-        "concat": Concat,
-        "deltas": Deltas,
-        "gabor": Gabor,
-        "log": Log,
-        "log_mel": LogMel,
-        "mel": Mel,
-        "mfcc": Mfcc,
-        "normalize": Normalize,
-        "pcen": Pcen,
-        "pool": Pool,
-        "repeat": Repeat,
-        "scattering": Scattering,
-        "stft": Stft,
+        "add": "audiograph_frontends.joins:Add",
+        "batch_norm": "audiograph_frontends.normalize:BatchNorm",
+        "concat": "audiograph_frontends.joins:Concat",
+        "deltas": "audiograph_frontends.deltas:Deltas",
+        "gabor": "audiograph_frontends.gabor:Gabor",
+        "log": "audiograph_frontends.compression:Log",
+        "log_mel": "audiograph_frontends.spectrum:LogMel",
+        "mel": "audiograph_frontends.spectrum:Mel",
+        "mfcc": "audiograph_frontends.spectrum:Mfcc",
+        "normalize": "audiograph_frontends.normalize:Normalize",
+        "pcen": "audiograph_frontends.compression:Pcen",
+        "pool": "audiograph_frontends.joins:Pool",
+        "repeat": "audiograph_frontends.joins:Repeat",
+        "scattering": "audiograph_frontends.scattering:Scattering",
+        "stft": "audiograph_frontends.spectrum:Stft",
     }

@@ -1,17 +1,14 @@
 """Nodes that decide how much an encoder looks at."""
 
 import audiograph as ag
-from audiograph_selectors.change import Change
-from audiograph_selectors.contexts import AdaptiveContext, FixedContext, ThresholdContext
-from audiograph_selectors.gate import ChangeGate
 
 
 @ag.hookimpl
-def audiograph_nodes() -> dict[str, type]:
+def audiograph_nodes() -> dict[str, str]:
     return {
-        "adaptive_context": AdaptiveContext,
-        "change": Change,
-        "change_gate": ChangeGate,
-        "fixed_context": FixedContext,
-        "threshold_context": ThresholdContext,
+        "adaptive_context": "audiograph_selectors.contexts:AdaptiveContext",
+        "change": "audiograph_selectors.change:Change",
+        "change_gate": "audiograph_selectors.gate:ChangeGate",
+        "fixed_context": "audiograph_selectors.contexts:FixedContext",
+        "threshold_context": "audiograph_selectors.contexts:ThresholdContext",
     }

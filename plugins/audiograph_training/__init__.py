@@ -1,40 +1,41 @@
 """Losses, objectives and augmentations."""
 
 import audiograph as ag
-from audiograph_training.augmentations import Gain, Mix, Shift, Speed
-from audiograph_training.channels import Codec, Equalise, LowPass, Reverb
-from audiograph_training.losses import Binary, CrossEntropy, Focal
-from audiograph_training.masking import Masking
-from audiograph_training.noise import Noise
-from audiograph_training.objectives import ClipObjective, FramesObjective
-from audiograph_training.prefixes import PrefixPairs
 
 
 @ag.hookimpl
-def audiograph_nodes() -> dict[str, type]:
-    return {"masking": Masking}
+def audiograph_nodes() -> dict[str, str]:
+    return {"masking": "audiograph_training.masking:Masking"}
 
 
 @ag.hookimpl
-def audiograph_augmentations() -> dict[str, type]:
+def audiograph_augmentations() -> dict[str, str]:
     return {
-        "codec": Codec,
-        "equalise": Equalise,
-        "gain": Gain,
-        "low_pass": LowPass,
-        "mix": Mix,
-        "noise": Noise,
-        "reverb": Reverb,
-        "shift": Shift,
-        "speed": Speed,
+        "codec": "audiograph_training.channels:Codec",
+        "equalise": "audiograph_training.channels:Equalise",
+        "gain": "audiograph_training.augmentations:Gain",
+        "low_pass": "audiograph_training.channels:LowPass",
+        "mix": "audiograph_training.augmentations:Mix",
+        "noise": "audiograph_training.noise:Noise",
+        "reverb": "audiograph_training.channels:Reverb",
+        "shift": "audiograph_training.augmentations:Shift",
+        "speed": "audiograph_training.augmentations:Speed",
     }
 
 
 @ag.hookimpl
-def audiograph_losses() -> dict[str, type]:
-    return {"binary": Binary, "cross_entropy": CrossEntropy, "focal": Focal}
+def audiograph_losses() -> dict[str, str]:
+    return {
+        "binary": "audiograph_training.losses:Binary",
+        "cross_entropy": "audiograph_training.losses:CrossEntropy",
+        "focal": "audiograph_training.losses:Focal",
+    }
 
 
 @ag.hookimpl
-def audiograph_objectives() -> dict[str, type]:
-    return {"clip": ClipObjective, "frames": FramesObjective, "prefix_pairs": PrefixPairs}
+def audiograph_objectives() -> dict[str, str]:
+    return {
+        "clip": "audiograph_training.objectives:ClipObjective",
+        "frames": "audiograph_training.objectives:FramesObjective",
+        "prefix_pairs": "audiograph_training.prefixes:PrefixPairs",
+    }

@@ -9,7 +9,7 @@ import audiograph as ag
 
 def run_classifier(graph: ag.Graph, batch: ag.Batch) -> tuple[ag.Frames, Tensor]:
     """The logits, and a `[batch, frames, 1]` mask of the real ones."""
-    name = f"{graph.classifier}.logits"
+    name = graph.logits
     logits = graph(batch.audio, batch.lengths, outputs=[name])[name]
     frames = torch.arange(logits.values.shape[1], device=logits.values.device)
     return logits, (frames < logits.lengths[:, None])[:, :, None]

@@ -8,6 +8,7 @@ from torch import Tensor
 
 import audiograph as ag
 from audiograph_training.objectives import crop_targets
+from audiograph_training.steering import Steering
 
 
 @attrs.frozen
@@ -30,13 +31,12 @@ class PrefixPairs:
     def __call__(self, graph: ag.Graph, batch: ag.Batch, loss: ag.Loss) -> Tensor:
         if len(graph.selectors) > 1:
             raise ag.AudiographError("The objective `prefix_pairs` trains at most one selector.")
-        name, selector = f"{graph.classifier}.logits", next(iter(graph.selectors), None)
-        # What the selector does not steer is computed once for all its lengths.
-        shared = graph.before(selector) if selector else [name]
+        name, steering = graph.logits, Steering(graph, graph.selectors[0]) if graph.selectors else None
+        shared = steering.shared if steering else [name]
         found = graph(batch.audio, batch.lengths, outputs=[*shared, *([self.change] if self.change else [])])
         given = {key: found[key].values for key in shared}
-        counts = graph.frame_counts(name, batch.lengths)
-        first, second, weight = self._pairs(graph, batch, counts, selector is not None and graph.per_decision(selector))
+        counts = graph.plan([name]).lengths(batch.lengths)[0]
+        first, second, weight = self._pairs(graph, batch, counts, steering is not None and steering.per_decision)
         times = graph.scores.seconds(second.double())
         steady = torch.ones_like(weight) if self.change is None else _steadiness(found[self.change], times)
 
@@ -49,18 +49,18 @@ class PrefixPairs:
             supervised = sum(loss(each, targets, exclusive).sum(2) for each in pair)
             return supervised + self.consistency * steady * (after - before).square().sum(2)
 
-        if selector is None:
+        if steering is None:
             return (terms(given[name]) * weight).sum()
-        decisions = found[selector]
+        decisions = found[steering.selector]
         needed = torch.ones_like(decisions.values[:, :, :1])
-        if graph.per_decision(selector):
+        if steering.per_decision:
             used = decisions.index_at(graph.scores.seconds(torch.cat([first, second], 1).double()))
             needed = torch.zeros_like(needed).scatter_(1, used[:, :, None], 1.0)
         each = torch.eye(decisions.spec.features, device=needed.device)[-1 if self.context == "longest" else 0 :]
         passes = [
-            graph(batch.audio, batch.lengths, outputs=[name], given=given | {selector: needed * one}) for one in each
+            steering.run(batch.audio, batch.lengths, name, given | {steering.selector: needed * one}) for one in each
         ]
-        by_length = torch.stack([terms(outputs[name].values) for outputs in passes], 2)
+        by_length = torch.stack([terms(logits.values) for logits in passes], 2)
         if self.context == "longest":
             return (by_length[:, :, 0] * weight).sum()
         return self._selected(decisions, times, by_length, weight)

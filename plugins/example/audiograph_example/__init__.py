@@ -1,13 +1,13 @@
 from pathlib import Path
 
 import audiograph as ag
-from audiograph_example.frontend import MelOverNoise
 from audiograph_example.subtitles import Subtitles
 
 
 @ag.hookimpl
 def audiograph_nodes():
-    return {"mel_over_noise": MelOverNoise, "subtitles": Subtitles}
+    # Given as text, a node is imported only when it is used, and torch with it.
+    return {"mel_over_noise": "audiograph_example.frontend:MelOverNoise", "subtitles": Subtitles}
 
 
 @ag.hookimpl

@@ -13,11 +13,15 @@ from audiograph.graph.gate import Gated
 from audiograph.graph.node import Inputs, State
 from audiograph.graph.plan import Plan
 from audiograph.graph.span import Span
-from audiograph.runtime.engine import Engine
+from audiograph.runtime.engine import TorchEngine
+from audiograph.streaming.engine import Engine
 
 
-class GatedEngine(Engine):
-    """One engine runs up to the gates for every slot. Each gate's own runs only for the slots that it keeps."""
+class GatedEngine(TorchEngine):
+    """One engine runs up to the gates for every slot. Each gate's own runs only for the slots that it keeps.
+
+    A stream ends in PyTorch, on the same state.
+    """
 
     compiled = True
 
@@ -43,7 +47,7 @@ class GatedEngine(Engine):
     def step(self, samples: Samples, state: list[Any], done: Sequence[int]) -> tuple[list[Samples], list[Any]]:
         state = list(state)
         outputs = _step_parts(self._front, samples, state, self._front_parts, done)
-        values = dict(zip(self._front.plan.outputs, outputs, strict=True))
+        values = dict(zip(self._front.layout.outputs, outputs, strict=True))
         for stage, node, engine in self._gates:
             (frames, flags), parts = (values[name] for name in stage.inputs), self._parts[stage.name]
             stride, lead = self.plan.per_block[stage.inputs[1]], self.plan.edges[stage.inputs[1]].delay

@@ -1,0 +1,66 @@
+"""Choosing the engine for live audio: ONNX Runtime where the step compiles, and otherwise PyTorch."""
+
+import logging
+
+import torch
+
+from audiograph.graph.gate import Gated, eager_reason
+from audiograph.graph.plan import Plan, needed_stages
+from audiograph.onnx.cache import compiled_step
+from audiograph.onnx.prove import NotCompiled
+from audiograph.pipeline.build import Pipeline
+from audiograph.pipeline.fingerprint import fingerprint
+from audiograph.runtime.engine import TorchEngine
+from audiograph.runtime.gated_engine import GatedEngine
+from audiograph.streaming.engine import Engine
+
+_REMEDY = (
+    "A step must work for any number of frames in one trace, as `ag.Recurrent` and the `gru` node do, and a "
+    'plain nn.LSTM does not. To keep it in PyTorch without this message, give its class `eager = "the reason"`.'
+)
+_CPU = torch.device("cpu")
+_failures: dict[str, str] = {}  # by fingerprint, so that each is tried and told once
+log = logging.getLogger(__name__)
+
+
+def live_engine(plan: Plan, pipeline: Pipeline, device: torch.device, slots: int) -> Engine:
+    if reason := eager_reason(plan):
+        return TorchEngine(plan, device, f"PyTorch, because of {reason}")
+    if device.type != "cpu" or not plan.stages:
+        return TorchEngine(plan, device)
+    key = _key(plan, pipeline)
+    if key not in _failures:
+        try:
+            return compile_plan(plan, pipeline, slots)
+        except NotCompiled as error:
+            _failures[key] = culprit = _culprit(plan, pipeline)
+            log.warning("%s does not compile, so the live step runs in PyTorch, which is slower. %s", culprit, _REMEDY)
+            log.warning("The cause: %s", error)
+    return TorchEngine(plan, device, "PyTorch, because the step does not compile")
+
+
+def compile_plan(plan: Plan, pipeline: Pipeline, slots: int = 1) -> Engine:
+    """Raises `NotCompiled`."""
+    if any(isinstance(stage.node, Gated) for stage in plan.stages):
+        return GatedEngine(plan, lambda part: compile_plan(part, pipeline, slots))
+    return compiled_step(plan, TorchEngine(plan, _CPU), _key(plan, pipeline), slots)
+
+
+def _key(plan: Plan, pipeline: Pipeline) -> str:
+    """The source's options are left out: the step is the same wherever its audio comes from."""
+    nodes = pipeline.upstream([stage.owner for stage in plan.stages]) - {pipeline.source}
+    return repr((fingerprint(pipeline, nodes), plan.outputs, plan.edges))
+
+
+def _culprit(plan: Plan, pipeline: Pipeline) -> str:
+    """The first of the plugins' nodes that fails when the plan is cut off after it."""
+    for stage in plan.stages:
+        if isinstance(stage.node, Gated):
+            return _culprit(stage.node.inner, pipeline)
+        if stage.name in pipeline.parts and f"node {pipeline.parts[stage.name].type}" in pipeline.requires():
+            stages = needed_stages(plan.stages, [stage.name])
+            try:
+                compile_plan(Plan(plan.source, plan.edges[plan.source].spec, stages, [stage.name]), pipeline)
+            except NotCompiled:
+                return f"The node `{stage.name}`"
+    return "This pipeline"

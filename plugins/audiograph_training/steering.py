@@ -1,0 +1,41 @@
+"""Running the nodes that a selector steers once for each of its choices, and the others only once."""
+
+from collections.abc import Mapping
+
+from torch import Tensor
+from torch.nn.functional import pad
+
+import audiograph as ag
+
+
+class Steering:
+    def __init__(self, graph: ag.Graph, selector: str) -> None:
+        self.graph, self.selector = graph, selector
+        steered: dict[str, ag.Wired] = {}
+        for stage in graph.stages:
+            if any(feeder == selector or feeder in steered for feeder in stage.inputs):
+                steered[stage.name] = stage
+        read = [name for stage in steered.values() for name in stage.inputs if name not in steered]
+        self.shared = list(dict.fromkeys([selector, *read]))  # what is the same for every choice
+        # Whether a frame of the scores needs only the decision at its own time.
+        self.per_decision = all(s.node.per_decision or not s.node.initial_state(1) for s in steered.values())
+
+    def run(self, audio: Tensor, lengths: Tensor | None, output: str, given: Mapping[str, Tensor]) -> ag.Frames:
+        """`output`, with the frames `given` in place of those nodes' own."""
+        needed = {output}
+        for stage in reversed(self.graph.plan([output], gated=False).stages):
+            if stage.name in needed and stage.name not in given:
+                needed.update(stage.inputs)
+
+        def step(stage: ag.Wired, inputs: ag.Inputs, state: ag.State) -> tuple[Tensor, ag.State]:
+            span = stage.node.output_span(inputs.span)
+            if stage.name not in needed:
+                return inputs.frames.new_zeros(span.batch, span.frames, 0), state
+            if stage.name not in given:
+                return self.graph.step_node(stage, inputs, state)
+            frames = given[stage.name]
+            return pad(
+                frames, [0, 0] * (frames.ndim - 2) + [span.lead, span.frames - span.lead - frames.shape[1]]
+            ), state
+
+        return self.graph(audio, lengths, outputs=[output], stepper=step)[output]

@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from audiograph.core.ends import Decoder, Recording, Sink, Target
 from audiograph.core.errors import printable
 from audiograph.core.frames import Outputs
-from audiograph.graph.node import Node
-from audiograph.runtime.graph import Graph
+from audiograph.streaming.model import Model
 
 _LABELS, _RECORDINGS = 3, 16
 _LEAST_SCORE = 0.1  # less would not fill one place of a label's bar
@@ -24,11 +23,10 @@ def _bar(share: float, width: int = 10) -> str:
 class Monitor(Sink):
     """Draws its lines and returns the cursor above them, so that whatever is printed next takes their place."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._audio, self._scores = (
-            graph.source,
-            [name for name in graph.pipeline.named(Node) if graph.nodes[name].output.labels][-1:],
-        )
+    def __init__(self, graph: Model) -> None:
+        pipeline = graph.pipeline
+        labelled = [name for name in pipeline.tensor_nodes if pipeline.parts[name].instance.output.labels]
+        self._audio, self._scores = pipeline.source, labelled[-1:]
         self._decoders = graph.pipeline.named(Decoder)
         names = self._audio, *self._scores, *self._decoders
         sources = {name: graph.pipeline.parts[name].instance.output for name in names}
@@ -44,15 +42,15 @@ class Monitor(Sink):
         if any(outputs[name].news(0) for name in self._decoders):
             self.clear()  # a sink is about to print
             return
-        audio = outputs[self._audio].row(0)
-        peak = max(0.8 * self._peaks.get(recording, 0), float(audio.abs().max()) if len(audio) else 0)
+        audio = outputs[self._audio].numpy()
+        peak = max(0.8 * self._peaks.get(recording, 0), float(abs(audio).max()) if len(audio) else 0)
         self._peaks[recording] = peak
         level = 20 * math.log10(max(peak, 1e-5))
         line = f"{printable(recording.name)[-20:]} {_bar(1 + level / 60)} {level:4.0f} dB"
         for name in self._scores:
             if not outputs[name].counts[0]:
                 return
-            scores, labels = outputs[name].row(0)[-1].tolist(), self.sources[name].labels
+            scores, labels = outputs[name].numpy()[-1].tolist(), self.sources[name].labels
             best = sorted(((scores[n], labels[n]) for n in self._shown if scores[n] > _LEAST_SCORE), reverse=True)
             line += "".join(f"  {_bar(score, 5)} {printable(label)[:14]:<14}" for score, label in best[:_LABELS])
         self._lines[recording] = line
@@ -71,7 +69,7 @@ class Monitor(Sink):
 
 
 @contextmanager
-def monitored(graph: Graph, shown: bool) -> Iterator[Monitor | None]:
+def monitored(graph: Model, shown: bool) -> Iterator[Monitor | None]:
     monitor = Monitor(graph) if shown else None
     try:
         yield monitor

@@ -5,15 +5,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
 from audiograph.cli.console import print_table
-from audiograph.runtime.graph import Graph
-from audiograph.runtime.profiling import profiling
+from audiograph.core.errors import AudiographError
+from audiograph.streaming.model import Model
 
 
 @contextmanager
-def profiled(graph: Graph, wanted: bool) -> Iterator[None]:
+def profiled(graph: Model, wanted: bool) -> Iterator[None]:
     if not wanted:
         yield
         return
+    from audiograph.runtime.graph import Graph
+    from audiograph.runtime.profiling import profiling
+
+    if not isinstance(graph, Graph):
+        raise AudiographError("An exported model has no nodes to profile. Profile its pipeline.")
     with profiling(graph) as profile:
         yield
     rows = [

@@ -85,7 +85,7 @@ def _without_sink_options(pipeline: str, settings: dict[str, Any]) -> tuple[dict
 
     named = {key.partition(".")[0] for key in settings} & sink_types(installed()).keys()
     added = {name for name in named if name not in settings and f"{name}.type" not in settings}
-    if added:
+    if added and not pipeline.lower().endswith(".onnx"):
         added -= resolve(pipeline, {}, installed()).nodes.keys()
     rest: dict[str, Any] = {}
     sink_options: dict[str, dict[str, Any]] = {}

@@ -57,8 +57,7 @@ class Outlet:
 
 
 def sink_types(registry: Registry) -> dict[str, Any]:
-    offers = registry.offers("node")
-    return {name: found[0].value for name, found in offers.items() if issubclass(found[0].value, Sink)}
+    return registry.subclasses(Sink)
 
 
 def choose_outlets(

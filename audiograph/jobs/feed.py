@@ -43,8 +43,7 @@ def recordings(pipeline: Pipeline, inputs: Sequence[str], given: Mapping[str, An
     `given` holds further options, from the user's command.
     """
     declared = pipeline.parts[pipeline.source].instance
-    installed = [offer.value for offers in pipeline.registry.offers("node").values() for offer in offers]
-    kinds = sorted((kind for kind in (type(declared), *installed) if issubclass(kind, Source)), key=lambda k: k.rank)
+    kinds = sorted([type(declared), *pipeline.registry.subclasses(Source).values()], key=lambda kind: kind.rank)
     names: dict[Any, list[str]] = {} if inputs else {type(declared): []}
     for name in inputs:
         kind = next((kind for kind in kinds if kind.accepts(name)), None)

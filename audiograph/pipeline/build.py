@@ -107,20 +107,22 @@ def outline(draft: Draft) -> Pipeline:
         with draft.places.blame("nodes", name):
             config = structure(entry.kind.Config, entry.options)
         with draft.places.blame("nodes", name, "input"):
-            parts[name] = Part(entry.type, entry.kind, config, _ports(entry, parts))
+            parts[name] = Part(entry.type, entry.kind, config, _ports(entry))
     return Pipeline(parts, _outputs(draft, parts), read_recipe(draft), draft.places, draft.registry, draft.model)
 
 
 def build(draft: Draft) -> Pipeline:
     pipeline = outline(draft)
-    parts, sizes = pipeline.parts, list[int]()
-    for name, part in parts.items():
-        if part.kind.role != "sink":
-            with draft.places.blame("nodes", name, "input"):
-                require_same_grid({feeder: parts[feeder].instance.output for feeder in part.inputs})
-            with draft.places.blame("nodes", name), part.kind.counting(sizes):
-                parts[name] = attrs.evolve(part, instance=instance_of(part, parts))
-    return pipeline
+    built: dict[str, Part] = {}
+    sizes: list[int] = []
+    for name, part in pipeline.parts.items():
+        with draft.places.blame("nodes", name, "input"):
+            _require_kinds(part, built)
+            if part.kind.role != "sink":
+                require_same_grid({feeder: built[feeder].instance.output for feeder in part.inputs})
+        with draft.places.blame("nodes", name), part.kind.counting(sizes):
+            built[name] = part if part.kind.role == "sink" else attrs.evolve(part, instance=instance_of(part, built))
+    return attrs.evolve(pipeline, parts=built)
 
 
 def instance_of(part: Part, parts: dict[str, Part]) -> Any:
@@ -149,7 +151,7 @@ def _in_order(draft: Draft) -> list[str]:
     return list(nx.lexicographical_topological_sort(wiring, key=list(draft.nodes).index))
 
 
-def _ports(entry: Entry, parts: dict[str, Part]) -> dict[str, str]:
+def _ports(entry: Entry) -> dict[str, str]:
     """Match the written inputs to the constructor's parameters."""
     if issubclass(entry.kind, Source):
         if entry.wiring:
@@ -157,7 +159,6 @@ def _ports(entry: Entry, parts: dict[str, Part]) -> dict[str, str]:
         return {}
     if not entry.wiring:
         raise PipelineError("it has no input. Put it after the source, or name its `input`.")
-    _require_kinds(entry, parts)
     parameters = list(inspect.signature(entry.kind).parameters.values())[1:]
     if issubclass(entry.kind, Sink) or any(p.kind is p.VAR_POSITIONAL for p in parameters):
         return {str(index): feeder for index, feeder in enumerate(entry.wiring.values())}
@@ -174,10 +175,10 @@ def _ports(entry: Entry, parts: dict[str, Part]) -> dict[str, str]:
     return {name: given[name] for name in names if name in given}
 
 
-def _require_kinds(entry: Entry, parts: dict[str, Part]) -> None:
+def _require_kinds(entry: Part, parts: dict[str, Part]) -> None:
     is_sink = issubclass(entry.kind, Sink)
     reads = entry.kind.reads if is_sink else "frames"
-    given = {feeder: _gives(parts[feeder]) for feeder in entry.wiring.values()}
+    given = {feeder: _gives(parts[feeder]) for feeder in entry.inputs}
     if reads == "audio and events":
         has_audio = any(gives == "frames" and parts[name].instance.output.is_audio for name, gives in given.items())
         if not has_audio or "events" not in given.values() or "nothing" in given.values():

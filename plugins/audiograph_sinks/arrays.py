@@ -24,7 +24,7 @@ class Npz(ag.Sink):
 
     def write(self, recording: ag.Recording, outputs: ag.Outputs) -> None:
         for node, frames in outputs.items():
-            self._waiting[node].write(frames.row(0).cpu().numpy().tobytes())
+            self._waiting[node].write(frames.numpy().tobytes())
 
     def end(self, recording: ag.Recording, seconds: float) -> None:
         name = recording.name.encode(errors="backslashreplace").decode()

@@ -49,7 +49,7 @@ class Clips(ag.Sink):
         if recording not in self._cutters:
             self._cutters[recording] = Cutter(self._folder, self._spec.sample_rate, *self._margins, recording.live)
         cutter = self._cutters[recording]
-        cutter.hear(outputs[self._audio].row(0).cpu().numpy())
+        cutter.hear(outputs[self._audio].numpy())
         for node, events in outputs.items():
             for event, ended in events.news(0) if isinstance(events, ag.Events) else ():
                 cutter.mark(node, event, ended)

@@ -52,7 +52,7 @@ class Picture(ag.Sink):
             if isinstance(output, ag.Events):
                 self._panels.setdefault(name, []).extend(output[0])
                 continue
-            values = output.row(0).cpu().numpy().reshape(-1, output.spec.features)
+            values = output.numpy().reshape(-1, output.spec.features)
             values = np.hstack([values, -values]) if output.spec.is_audio else values
             self._panels.setdefault(name, Overview(values.shape[1])).add(values)
 

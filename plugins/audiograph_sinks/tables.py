@@ -120,6 +120,6 @@ class FrameTable(Lines):
     def write(self, recording: ag.Recording, outputs: ag.Outputs) -> None:
         name = ag.as_cell(ag.printable(recording.name))
         for node, frames in outputs.items():
-            rows = frames.row(0).reshape(-1, frames.spec.features).tolist()
-            for time, values in zip(frames.times[0].tolist(), rows, strict=True):
+            rows = frames.numpy().reshape(-1, frames.spec.features).tolist()
+            for time, values in zip(frames.seconds().tolist(), rows, strict=True):
                 self.print("\t".join([name, node, f"{time:.6f}", *map("{:.6g}".format, values)]))

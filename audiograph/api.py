@@ -27,12 +27,12 @@ from audiograph.data.audio.containers import container_chunks
 from audiograph.data.audio.mono import to_mono
 from audiograph.data.audio.pcm import Pcm
 from audiograph.data.batch import UNSURE, Augmentation, Batch, Loss, Objective
-from audiograph.data.dataset import Clip, DatasetReader, Mark
-from audiograph.data.folders import find_audio, is_litter
-from audiograph.data.reading import read_dataset
+from audiograph.data.dataset import Clip, Dataset, DatasetReader, LabelRow, Mark, label_key
+from audiograph.data.folders import find_audio, find_files, is_audio, is_litter, is_store
+from audiograph.data.reading import read_dataset, read_label_rows
 from audiograph.data.scenes import SceneOptions, mix_scenes
 from audiograph.data.store import FeatureStore
-from audiograph.data.table import Row, Table, as_cell, csv_line, read_rows, read_table, read_text
+from audiograph.data.table import Grid, Row, Table, as_cell, csv_line, read_grid, read_rows, read_table, read_text
 from audiograph.evaluation.compare import compare
 from audiograph.evaluation.comparison import Comparison
 from audiograph.evaluation.evaluate import Evaluation, evaluate

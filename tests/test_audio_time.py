@@ -406,5 +406,5 @@ def test_training_keeps_a_damaged_recording_and_names_it(faulty):
     from audiograph.data.decoded import decode
 
     with pytest.warns(ag.DamageWarning, match="damaged.flac"):
-        [(_, audio)] = decode([ag.Clip(faulty / "high/damaged.flac", ("high",))], 16000, None, lambda *_: None)
+        [(_, audio)] = decode([ag.Clip(faulty / "high/damaged.flac", ("high",))], 16000, lambda *_: None)
     assert len(audio) == len(helpers.scene())

@@ -78,7 +78,7 @@ def test_any_table_is_read_or_refused_with_its_name(folder, text, name, header):
         ('file,label,onset,offset\na/x.wav,dog,0.5,"1,200"', "`1,200` could be thousands or decimals"),
         ("file,label\ny.wav,dog", "`y.wav` is not in"),
         ("file,label\na/x.wav,caf\xe9", "Save it as UTF-8"),
-        ("name,label\na/x.wav,dog", "no header with a column such as `file_name`"),
+        ("name,label\nnobody,dog", "no column names the recordings.*--column file=NAME"),
     ],
 )
 def test_doubt_gets_a_message(folder, text, message):

@@ -15,6 +15,9 @@ def extract(
     node: Annotated[str | None, typer.Option(help="Whose frames to keep. By default, the frontend's.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="By default, one for each core.")] = None,
     label_column: LabelColumn = None,
+    column: options.Columns = None,
+    table: options.Tables = None,
+    skip: options.Skip = None,
     ray: Ray = None,
     set: Settings = None,
     device: Device = "cpu",
@@ -25,8 +28,9 @@ def extract(
     from audiograph.jobs.extract import extract, extraction_graph
 
     graph = extraction_graph(pipeline, options.settings(set), device)
+    chosen = options.dataset(dataset, column, table, skip)
     with progress_bars() as progress:
-        extract(graph, dataset, out, node=node, label_column=label_column, workers=workers, ray=ray, progress=progress)
+        extract(graph, chosen, out, node=node, label_column=label_column, workers=workers, ray=ray, progress=progress)
     print(out)
 
 
@@ -38,6 +42,9 @@ def scenes(
     set: Annotated[
         list[str] | None, typer.Option("--set", metavar="OPTION=VALUE", help="See `audiograph nodes scenes`.")
     ] = None,
+    column: options.Columns = None,
+    table: options.Tables = None,
+    skip: options.Skip = None,
     plugin: options.Plugins = None,
 ) -> None:
     """Mix labelled clips into scenes with known onsets: a dataset for training or scoring a detector."""
@@ -45,5 +52,5 @@ def scenes(
     from audiograph.pipeline.convert import structure
 
     chosen = structure(SceneOptions, options.settings(set))
-    write_scenes(mix_scenes(dataset, chosen, fold, rest), chosen.sample_rate, out)
+    write_scenes(mix_scenes(options.dataset(dataset, column, table, skip), chosen, fold, rest), chosen.sample_rate, out)
     print(out)

@@ -20,6 +20,9 @@ def train(
     init: Annotated[str | None, typer.Option(metavar="MODEL", help="Start from this model's weights.")] = None,
     labels: Labels = None,
     label_column: LabelColumn = None,
+    column: options.Columns = None,
+    table: options.Tables = None,
+    skip: options.Skip = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the model in --out.")] = False,
     set: Settings = None,
     device: Device = "cpu",
@@ -32,7 +35,7 @@ def train(
     with progress_bars() as progress:
         train(
             pipeline,
-            dataset,
+            options.dataset(dataset, column, table, skip),
             out,
             options.settings(set),
             fold=options.fold_of(fold),
@@ -57,6 +60,9 @@ def evaluate(
         list[str] | None, typer.Option(metavar="THEIRS=OURS", help="A dataset's name for a label.")
     ] = None,
     label_column: LabelColumn = None,
+    column: options.Columns = None,
+    table: options.Tables = None,
+    skip: options.Skip = None,
     set: Settings = None,
     device: Device = "cpu",
     plugin: options.Plugins = None,
@@ -70,7 +76,7 @@ def evaluate(
     with progress_bars() as progress:
         metrics = evaluate(
             graph,
-            dataset,
+            options.dataset(dataset, column, table, skip),
             fold=options.fold_of(fold),
             snrs=options.numbers(snr, float, "--snr"),
             noise=noise,
@@ -117,6 +123,9 @@ def compare(
     snr: Snrs = "20,10,0",
     labels: Labels = None,
     label_column: LabelColumn = None,
+    column: options.Columns = None,
+    table: options.Tables = None,
+    skip: options.Skip = None,
     ray: Ray = None,
     set: Settings = None,
     device: Device = "cpu",
@@ -131,7 +140,7 @@ def compare(
     with progress_bars() as progress:
         comparison = compare(
             names[:-1],
-            names[-1],
+            options.dataset(names[-1], column, table, skip),
             out,
             options.settings(set),
             vary={key: options.parsed(f"[{values}]", f"--vary {key}") for key, values in map(options.pair, vary or [])},

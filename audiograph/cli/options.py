@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -41,6 +42,16 @@ Device = Annotated[str, typer.Option(help="Where to compute: cpu, cuda or cuda:N
 FoldName = Annotated[str | None, typer.Option(metavar="K", help="The fold to hold out, or `none`.")]
 Labels = Annotated[str | None, typer.Option(metavar="A,B", help="Use only these labels.")]
 LabelColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The table column that holds the labels.")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="ROLE=NAME", help="Which column is what, as in onset=begin:ms. May be repeated."),
+]
+Tables = Annotated[
+    list[str] | None, typer.Option("--table", metavar="FILE", help="Take labels only from these tables. May be a glob.")
+]
+Skip = Annotated[
+    list[str] | None, typer.Option("--skip", metavar="FILE", help="Pass over this file or folder. May be a glob.")
+]
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, which shares the files.")]
 # These two take effect while the command line is parsed.
 Plugins = Annotated[
@@ -57,6 +68,14 @@ def pair(text: str) -> tuple[str, str]:
     if not key or not equals or not value:
         raise AudiographError(f"`{text}` is not of the form name=value.")
     return key, value
+
+
+def dataset(
+    path: Path | str, columns: list[str] | None, tables: list[str] | None, skip: list[str] | None
+) -> PathLike[str]:
+    from audiograph.data.dataset import Dataset
+
+    return Dataset(Path(path), dict(map(pair, columns or [])), tables or (), skip or ())
 
 
 def parsed(value: str, place: str) -> Any:

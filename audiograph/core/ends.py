@@ -31,6 +31,7 @@ class Recording:
     live: bool = False  # True if the audio arrives as it is recorded
     start: datetime | None = None  # of the first sample, if known; naive if its zone is not. `read` may set it
     path: Path | None = None
+    channel: int | None = None  # from 1, if it is one channel of its file
     _timeline: Timeline | None = attrs.field(default=None, init=False, repr=False)
 
     def time_at(self, seconds: float) -> datetime | None:

@@ -27,7 +27,7 @@ def fingerprint(path: Path) -> str:
 
 
 def decode(
-    clips: Sequence[Clip], sample_rate: int, channel: int | None, progress: Callable[[str, int, int], None]
+    clips: Sequence[Clip], sample_rate: int, progress: Callable[[str, int, int], None]
 ) -> list[tuple[Clip, Samples]]:
     """Clips that cannot be read are logged as errors and left out. Those with a lesser fault are named, and kept."""
     spans = []
@@ -35,7 +35,7 @@ def decode(
         for done, clip in enumerate(clips, 1):
             start = file.tell()
             try:
-                for chunk in stream_audio(clip.path, sample_rate, channel):
+                for chunk in stream_audio(clip.path, sample_rate, clip.channel):
                     file.write(chunk.tobytes())
                 if file.tell() == start:
                     raise InputError(f"{clip.path}: it holds no samples.")

@@ -1,19 +1,51 @@
 """Finding the files below a folder."""
 
+import logging
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from audiograph.data.audio import AUDIO_ENDINGS
 
+STORE_FILE = "store.json"
+_LITTER = {"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir", "Thumbs.db", "desktop.ini"}
+log = logging.getLogger(__name__)
+
 
 def find_audio(folder: Path) -> list[Path]:
     """The audio files below a folder, in order, without what operating systems leave there."""
-    found = []
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not is_litter(name)]
-        found += [Path(parent, n) for n in files if not is_litter(n) and Path(n).suffix.lower() in AUDIO_ENDINGS]
-    return sorted(found)
+    return [folder / name for name in find_files(folder) if is_audio(name)]
+
+
+def find_files(folder: Path) -> list[str]:
+    """The names of the files below a folder, as `a/b.wav`, in order. Links are followed, unless they lead back up."""
+    return list(_walk(folder, "", {folder.resolve(), *folder.resolve().parents})) if os.path.isdir(folder) else []
+
+
+def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[str]:
+    try:
+        entries = sorted((e for e in os.scandir(folder) if not is_litter(e.name)), key=lambda entry: entry.name)
+    except OSError as error:
+        log.error("%s: %s.", folder, error.strerror)
+        return
+    for entry in entries:
+        if entry.is_symlink() and not os.path.exists(entry) and not is_audio(entry.name):
+            log.error("%s: this link leads nowhere.", entry.path)  # a recording's fault is named when it is read
+        elif not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
+            yield prefix + entry.name
+        elif (real := Path(entry).resolve()) not in above:
+            yield from _walk(Path(entry), f"{prefix}{entry.name}/", above | {real})
+
+
+def is_audio(name: str) -> bool:
+    """Whether a file's name has an ending of audio or video."""
+    return name[name.rfind(".") :].lower() in AUDIO_ENDINGS
 
 
 def is_litter(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "$RECYCLE.BIN", "@eaDir", "Thumbs.db", "desktop.ini")
+    """Whether a file or folder is hidden, or was left by an operating system."""
+    return name.startswith(".") or name in _LITTER
+
+
+def is_store(folder: Path) -> bool:
+    return (folder / STORE_FILE).is_file()

@@ -1,20 +1,22 @@
 """Opening a dataset with whichever installed reader recognises it."""
 
+import contextlib
+import heapq
 import logging
 import os
-import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
+import soundfile
 
-from audiograph.core.errors import AudiographError, suggest
+from audiograph.core.errors import AudiographError, InputError, suggest
 from audiograph.core.registry import Registry, installed
-from audiograph.data.audio import AUDIO_ENDINGS
-from audiograph.data.dataset import Clip
-from audiograph.data.store import FeatureStore, is_store
+from audiograph.data.audio import stream_audio
+from audiograph.data.dataset import Clip, Dataset, DatasetReader, LabelRow, Mark, as_dataset, label_key
+from audiograph.data.folders import is_audio, is_store
 
+_NAMED_LABELS = 12
 log = logging.getLogger(__name__)
 
 
@@ -25,39 +27,140 @@ class NoLabels(AudiographError):
 def read_dataset(
     dataset: str | os.PathLike[str], registry: Registry | None = None, label_column: str | None = None
 ) -> list[Clip]:
-    """The labelled recordings of a folder, a table or a feature store."""
-    path, registry = Path(dataset), registry or installed()
+    """The labelled recordings of a folder, a table, a feature store or a `Dataset`. What was read is logged."""
+    dataset = as_dataset(dataset, label_column)
+    if dataset.clips is not None:
+        return list(dataset.clips)
+    clips = _stored(dataset) if is_store(dataset.path) else _recorded(dataset, registry)
+    log.info("Read %s.", _summary(clips))
+    return clips
+
+
+def read_label_rows(table: str | os.PathLike[str], registry: Registry | None = None) -> list[LabelRow]:
+    """Each row of one table of labels or detections, with its recording, its times in seconds and its line."""
+    dataset = as_dataset(table)
+    for reader in _readers(dataset, registry):
+        if (rows := reader.rows()) is not None:
+            return rows
+    raise NoLabels(f"{dataset.path} is no table of labels or detections.")
+
+
+def _readers(dataset: Dataset, registry: Registry | None) -> Iterator[DatasetReader]:
+    path, registry = dataset.path, registry or installed()
     if not path.exists():
         raise AudiographError(f"{path}: there is no such dataset.")
-    if path.is_file() and path.suffix.lower() in AUDIO_ENDINGS:
+    if path.is_file() and is_audio(path.name):
         raise NoLabels(f"{path} is one recording. A dataset is a folder of labelled audio, or a label table.")
-    if is_store(path):
-        return FeatureStore(path).clips
-    kinds = sorted((registry.find("dataset", name).value for name in registry.offers("dataset")), key=lambda k: k.rank)
-    for kind in kinds:
-        reader = kind(path, label_column)
+    kinds = [registry.find("dataset", name).value for name in registry.offers("dataset")]
+    for kind in sorted(kinds, key=lambda kind: kind.rank):
+        reader = kind(path, dataset.columns.get("label"))
+        reader.dataset = dataset
+        yield reader
+
+
+def _recorded(dataset: Dataset, registry: Registry | None) -> list[Clip]:
+    for reader in _readers(dataset, registry):
         if reader.recognises() and (clips := list(reader.clips())):
+            _check_latest_marks(clips)
             return _one_spelling(clips)
-    raise NoLabels(f"{path}: no labelled audio was found. The simplest layout is a folder for each class.")
+    raise NoLabels(f"{dataset.path}: no labelled audio was found. The simplest layout is a folder for each class.")
+
+
+def _stored(dataset: Dataset) -> list[Clip]:
+    from audiograph.data.store import FeatureStore
+
+    if dataset.columns or dataset.tables or dataset.skip:
+        raise AudiographError(f"{dataset.path} is a feature store. Its labels were chosen when it was extracted.")
+    return FeatureStore(dataset.path).clips
+
+
+def _summary(clips: Sequence[Clip]) -> str:
+    labels = labels_of(clips)
+    marks, unknown = sum(len(clip.marks or ()) for clip in clips), sum(len(clip.unknown) for clip in clips)
+    text = f"{_counted(len(clips), 'recording')}, {_counted(marks, 'mark')} and {_counted(len(labels), 'label')}"
+    text += f": {', '.join(labels[:_NAMED_LABELS])}" if labels else ""
+    text += " and more" if len(labels) > _NAMED_LABELS else ""
+    text += f"; unknown stretches: {unknown:,}" if unknown else ""
+    if splits := Counter(clip.split for clip in clips if clip.split):
+        text += f"; splits: {', '.join(f'{name} {count:,}' for name, count in splits.items())}"
+    if folds := {clip.fold for clip in clips} - {None}:
+        text += f"; {_counted(len(folds), 'fold')}"
+    return text
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def require_marks_inside(clip: Clip, seconds: float) -> None:
+    """A mark may run over the end a little, as a detector's last window does."""
+    for mark in clip.marks or ():
+        if mark.onset > seconds + 0.05 or mark.offset > seconds + max(10, seconds):
+            raise AudiographError(
+                f"{clip.path} lasts {seconds:g} s, and `{mark.label}` is marked from {mark.onset:g} to "
+                f"{mark.offset:g}. For times in another unit, pass --column onset=NAME:ms --column offset=NAME:ms. "
+                "For times in a longer recording that this one was cut from, pass --column onset=none."
+            )
+
+
+def _check_latest_marks(clips: Sequence[Clip]) -> None:
+    """A wrong unit shows in a few headers, long before all is decoded and checked."""
+    marked = (clip for clip in clips if clip.marks)
+    for clip in heapq.nlargest(20, marked, key=lambda clip: max(mark.offset for mark in clip.marks or ())):
+        # A recording that cannot be read is named when it is decoded.
+        with contextlib.suppress(InputError, soundfile.LibsndfileError):
+            try:
+                require_marks_inside(clip, soundfile.info(os.fsencode(clip.path)).duration)
+            except AudiographError:  # some headers understate the length
+                require_marks_inside(clip, sum(map(len, stream_audio(clip.path, 8000))) / 8000)
 
 
 def _one_spelling(clips: list[Clip]) -> list[Clip]:
-    """`Dog` and `dog` are one label, spelled as it mostly is. Single letters, as for syllables, stay apart."""
+    """`Dog` and `dog` are one label, spelled as it mostly is."""
     spellings: dict[str, str] = {}
     renamed = {}
-    for label, _ in Counter(sorted(label for clip in clips for label in clip.labels)[::-1]).most_common():
-        key = unicodedata.normalize("NFC", label.casefold() if len(label) > 1 else label)
-        renamed[label] = spellings.setdefault(key, label)
+    counts = Counter(sorted(label for clip in clips for label in clip.labels)[::-1])
+    counts.update({stretch.label: 0 for clip in clips for stretch in clip.unknown})
+    for label, _ in counts.most_common():
+        renamed[label] = spellings.setdefault(label_key(label), label)
         if renamed[label] != label:
             log.warning("The label `%s` is read as `%s`.", label, renamed[label])
-    return [relabelled(clip, renamed) for clip in clips] if len(spellings) < len(renamed) else clips
+    return [relabelled(clip, renamed) for clip in clips] if any(a != b for a, b in renamed.items()) else clips
 
 
 def relabelled(clip: Clip, names: Mapping[str, str]) -> Clip:
     """With its labels under their new `names`, and without those that have none."""
+
+    def renamed(marks: Sequence[Mark]) -> tuple[Mark, ...]:
+        kept = (mark for mark in marks if mark.label in names or not mark.label)
+        return tuple(attrs.evolve(mark, label=names.get(mark.label, "")) for mark in kept)
+
     labels = tuple(sorted({names[label] for label in clip.labels if label in names}))
-    marks = clip.marks and tuple(attrs.evolve(m, label=names[m.label]) for m in clip.marks if m.label in names)
-    return attrs.evolve(clip, labels=labels, marks=marks)
+    return attrs.evolve(clip, labels=labels, marks=clip.marks and renamed(clip.marks), unknown=renamed(clip.unknown))
+
+
+def on_channel(clip: Clip, channel: int) -> Clip:
+    """Without the marks of other channels."""
+
+    def own(marks: Sequence[Mark]) -> tuple[Mark, ...]:
+        return tuple(mark for mark in marks if mark.channel in (None, channel))
+
+    marks = clip.marks and own(clip.marks)
+    labels = clip.labels if marks is None else tuple(sorted({mark.label for mark in marks}))
+    return attrs.evolve(clip, labels=labels, marks=marks, unknown=own(clip.unknown), channel=channel)
+
+
+def as_heard(clips: Sequence[Clip], source: object) -> list[Clip]:
+    """The clips for a `source`'s config, which picks one `channel`, takes `each` on its own, or else hears them all."""
+    channel = getattr(source, "channel", None)
+    if isinstance(channel, int):
+        return [on_channel(clip, channel) for clip in clips if clip.channel in (None, channel)]
+    heard = []
+    for clip in clips:
+        # Nobody may have listened to a channel that has no mark, so it is no background.
+        marked = sorted({mark.channel for mark in clip.marks or () if mark.channel}) if channel == "each" else []
+        heard += [on_channel(clip, number) for number in marked] or [clip]
+    return heard
 
 
 def labels_of(clips: Sequence[Clip]) -> list[str]:

@@ -16,7 +16,6 @@ from audiograph.core.errors import AudiographError
 from audiograph.core.files import whole_folder
 from audiograph.core.options import option
 from audiograph.core.progress import unwatched
-from audiograph.core.registry import installed
 from audiograph.core.spec import Spec
 from audiograph.data.dataset import Mark
 from audiograph.data.decoded import decode
@@ -47,9 +46,9 @@ def mix_scenes(
     samples = Spec.audio(rate).frames(options.length)
     if samples > 3600 * rate or not options.snr:
         raise AudiographError("A scene lasts at most an hour, and needs an `snr`.")
-    clips = read_dataset(Path(dataset), installed())
+    clips = read_dataset(dataset)
     clips = clips if fold in (None, "none") else hold_out(clips, fold)[not rest]
-    decoded = decode([clip for clip in clips if clip.labels and clip.marks is None], rate, None, unwatched)
+    decoded = decode([clip for clip in clips if clip.labels and clip.marks is None], rate, unwatched)
     takes = [take for clip, audio in decoded if (take := audio_take(clip, audio, rate)).levels.max() > 0]
     if not takes:
         raise AudiographError(f"{dataset}: scenes are mixed from labelled clips without times, and there are none.")

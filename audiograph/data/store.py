@@ -12,14 +12,10 @@ from audiograph.core.errors import AudiographError
 from audiograph.core.spec import Spec
 from audiograph.data.dataset import Clip, Mark
 from audiograph.data.decoded import fingerprint
+from audiograph.data.folders import STORE_FILE
 from audiograph.data.takes import Take
 
 FORMAT = 1
-STORE_FILE = "store.json"
-
-
-def is_store(folder: Path) -> bool:
-    return (folder / STORE_FILE).is_file()
 
 
 def stamp(path: Path) -> list[int] | None:
@@ -53,7 +49,7 @@ class FeatureStore(torch.utils.data.Dataset[dict[str, Any]]):
             raise AudiographError(f"{folder} is no feature store, or it is damaged ({error}).") from error
         self.model = self.folder / "model"
         self.labels = sorted({label for clip in self.clips for label in clip.labels})
-        self._by_path = {clip.path: row for clip, row in zip(self.clips, self._rows, strict=True)}
+        self._by_path = {(clip.path, clip.channel): row for clip, row in zip(self.clips, self._rows, strict=True)}
         self._mapped: dict[str, Any] = {}
 
     def __len__(self) -> int:
@@ -83,20 +79,34 @@ class FeatureStore(torch.utils.data.Dataset[dict[str, Any]]):
         return self._mapped[name][row["start"] : row["start"] + row["frames"]]
 
     def take(self, clip: Clip, cell: int) -> Take:
-        row = self._by_path[clip.path]
+        row = self._by_path[clip.path, clip.channel]
         levels = np.maximum.reduceat(self._frames(row, ".levels"), np.arange(0, row["frames"], cell))
         return Take(clip, self._frames(row, ""), levels, float(self.spec.rate / cell))
 
     def fingerprint(self, clip: Clip) -> str:
-        return self._by_path[clip.path]["fingerprint"]
+        return self._by_path[clip.path, clip.channel]["fingerprint"]
 
     def require_current(self) -> None:
         """Recordings may be gone, but those that are there must be as they were."""
-        for path, row in self._by_path.items():
+        for (path, _), row in self._by_path.items():
             if stamp(path) not in (None, row["stamp"]) and fingerprint(path) != row["fingerprint"]:
                 raise AudiographError(f"{self.folder} is stale: {path} has changed. Run `audiograph extract` again.")
 
 
+def clip_row(clip: Clip, seconds: float) -> dict[str, Any]:
+    """How a store's index holds a clip. Its marks are those of the channel that was extracted."""
+    marks = clip.marks and [(mark.label, mark.onset, mark.offset, mark.low_hz) for mark in clip.marks]
+    row: dict[str, Any] = {"file": str(clip.path), "labels": clip.labels, "marks": marks}
+    row |= {"fold": clip.fold, "split": clip.split, "source": clip.source}
+    if clip.unknown:
+        row["unknown"] = [(stretch.label, stretch.onset, min(stretch.offset, seconds)) for stretch in clip.unknown]
+    if clip.channel:
+        row["channel"] = clip.channel
+    return row
+
+
 def _clip(row: dict[str, Any]) -> Clip:
     marks = None if row["marks"] is None else tuple(Mark(*mark) for mark in row["marks"])
-    return Clip(Path(row["file"]), tuple(row["labels"]), marks, row["fold"], row["split"], row["source"])
+    unknown = tuple(Mark(*stretch) for stretch in row.get("unknown", ()))
+    facts = row["fold"], row["split"], row["source"]
+    return Clip(Path(row["file"]), tuple(row["labels"]), marks, *facts, unknown, row.get("channel"))

@@ -1,11 +1,14 @@
 """The one table reader: label tables as people and spreadsheets save them."""
 
+import contextlib
 import csv
 import io
+import itertools
 import json
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import attrs
@@ -15,9 +18,12 @@ from audiograph.core.files import write_text
 
 MOST_BYTES = 2**30
 _SEPARATORS = "\t;,|"
-_TITLE_ROWS = 30
+_TITLE_ROWS, _HEAD_CHARACTERS = 30, 2**18
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_DECIMAL, _GROUPED = re.compile(r"\d+([.,])\d+"), re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_NO_NUMBER = ("", "nan", "na", "n/a", "#n/a", "<na>", "null", "none")
+_UNUSUAL_IN_NUMBERS = re.compile(r"[^0-9.]")
+_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_SURE_DECIMAL = {mark: re.compile(rf"^(?!{_GROUPED.pattern}$)\d+[{mark}]\d+$", re.MULTILINE) for mark in ".,"}
 _NUMBER = re.compile(r"\+?(?:(?:\d{1,3}(?:,\d{3})+\.|\d{1,3}(?:\.\d{3})+,)\d+|(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)")
 
 
@@ -43,12 +49,12 @@ class Row:
     def number(self, column: int | None) -> float | None:
         """Zero or more, with a decimal point or a decimal comma. None for an empty cell."""
         text = self.text(column)
-        if text.lower() in ("", "nan", "na", "n/a"):
+        if text.lower() in _NO_NUMBER:
             return None
         if (number := _number(text)) is None:
             raise self.error(f"`{text}` is no number from 0 up. Write times in seconds, such as 12.5.")
-        if _GROUPED.fullmatch(text) and self.decimals and text[-4] not in self.decimals:
-            raise self.error(f"`{text}` could be thousands or decimals. Write numbers without a thousands separator.")
+        if _GROUPED.fullmatch(text) and text[-4] not in (self.decimals or "."):
+            raise self.error(f"`{text}` could be thousands or decimals. Use a decimal point, and no other mark.")
         return number
 
     def is_number(self, column: int) -> bool:
@@ -58,11 +64,33 @@ class Row:
         return AudiographError(f"{self.place}: {message}")
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Table:
+    """Text, kept column by column so that a million rows are read quickly."""
+
     path: Path
     header: list[str]
-    rows: list[Row]
+    columns: list[list[str]]
+    lines: Sequence[int]  # where each row starts in the file
+
+    @classmethod
+    def of_rows(cls, path: Path, header: list[str], rows: Sequence[list[str]], lines: Sequence[int]) -> "Table":
+        """Rows that repeat the header, as in files that were joined, are left out."""
+        kept = [row != header for row in rows]
+        rows, lines = list(itertools.compress(rows, kept)), list(itertools.compress(lines, kept))
+        columns = [list(column) for column in itertools.zip_longest(*rows, fillvalue="")]
+        columns += [[""] * len(rows)] * (len(header) - len(columns))
+        if overflow := [n for column in columns[len(header) :] for n, cell in enumerate(column) if cell]:
+            advice = "Put quotes around a cell that holds the separator."
+            raise AudiographError(f"{path}:{lines[min(overflow)]}: it has more cells than the header. {advice}")
+        return cls(path, header, columns[: len(header)], lines)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [self.row(index) for index in range(len(self.lines))]
+
+    def row(self, index: int) -> Row:
+        return Row(f"{self.path}:{self.lines[index]}", [column[index] for column in self.columns], self._decimals)
 
     def column(self, *names: str) -> int | None:
         """The first of `names` that is there."""
@@ -72,44 +100,75 @@ class Table:
             raise AudiographError(f"{self.path}: two columns are named `{self.header[own.index(found)]}`.")
         return None if found is None else own.index(found)
 
+    def texts(self, column: int | None) -> list[str]:
+        return [""] * len(self.lines) if column is None else self.columns[column]
+
+    def numbers(self, column: int | None) -> list[float | None]:
+        """`Row.number` for a whole column."""
+        texts = self.texts(column)
+        if "," not in self._decimals and not _UNUSUAL_IN_NUMBERS.search("".join(texts)):
+            with contextlib.suppress(ValueError):
+                return [float(text) if text else None for text in texts]
+        row_of = dict(zip(texts[::-1], range(len(texts) - 1, -1, -1), strict=True))
+        numbers = {text: self.row(index).number(column) for text, index in reversed(row_of.items())}
+        return [numbers[text] for text in texts]
+
+    @cached_property
+    def _decimals(self) -> str:
+        cells = "\n".join(map("\n".join, self.columns))
+        return "".join(mark for mark, pattern in _SURE_DECIMAL.items() if mark in cells and pattern.search(cells))
+
+
+@attrs.frozen
+class Grid:
+    """The rows of a file that are not empty, from the one at which its table starts."""
+
+    rows: list[list[str]]
+    lines: list[int]
+    above: list[str]  # the row before them
+    separator: str
+
 
 def read_table(path: Path, known: Collection[str]) -> Table | None:
     """The table whose header has one of the `known` names beside another, or None if the file has none."""
     wanted = {plain(name) for name in known}
 
-    def is_header(row: Row) -> bool:
-        return sum(map(bool, row.cells)) > 1 and any(plain(cell) in wanted for cell in row.cells)
+    def is_header(cells: list[str], separator: str) -> bool:
+        return sum(map(bool, cells)) > 1 and any(plain(cell) in wanted for cell in cells)
 
-    rows = read_rows(path, is_header)
-    if not rows:
-        return None
-    header, *body = rows
-    for row in body:
-        if any(row.cells[len(header.cells) :]):
-            raise row.error("it has more cells than the header. Put quotes around a cell that holds the separator.")
-    return Table(path, header.cells, [row for row in body if row.cells != header.cells])
+    grid = read_grid(path, is_header)
+    return Table.of_rows(path, grid.rows[0], grid.rows, grid.lines) if grid and grid.rows else None
 
 
 def read_rows(path: Path, is_first: Callable[[Row], bool]) -> list[Row] | None:
     """The rows that are not empty, from the first that `is_first`, split by the separator that makes it so."""
+    grid = read_grid(path, lambda cells, _: is_first(Row(str(path), cells)))
+    if grid is None:
+        return None
+    decimals = Table(path, [], grid.rows, grid.lines)._decimals
+    return [Row(f"{path}:{line}", cells, decimals) for line, cells in zip(grid.lines, grid.rows, strict=True)]
+
+
+def read_grid(path: Path, rank: Callable[[list[str], str], int], separators: str = _SEPARATORS) -> Grid | None:
+    """Starts at the first row, split by any of `separators`, to which `rank(cells, separator)` gives the most.
+
+    None if it gives 0 to all. A file without text has no rows.
+    """
     text = read_text(path)
-    for separator in _SEPARATORS:
-        rows = _rows(text, separator, path)
-        try:
-            first = next((row for _, row in zip(range(_TITLE_ROWS), rows, strict=False) if is_first(row)), None)
-        except AudiographError:
-            continue  # quotes make sense only with the right separator
-        if first is not None:
-            return _with_decimals([first, *rows])
-    return None if text.strip() else []
-
-
-def _with_decimals(rows: list[Row]) -> list[Row]:
-    cells = {cell for row in rows for cell in row.cells}
-    marks = "".join(
-        {found[1] for cell in cells if (found := _DECIMAL.fullmatch(cell)) and not _GROUPED.fullmatch(cell)}
-    )
-    return [Row(row.place, row.cells, marks) for row in rows]
+    if not text.strip():
+        return Grid([], [], [], separators[0])
+    head, best, start = text[:_HEAD_CHARACTERS], 0, None
+    for separator in (each for each in separators if each in head or each == separators[0]):
+        # Quotes make sense only with the right separator.
+        with contextlib.suppress(AudiographError):
+            for index, (_, cells) in enumerate(itertools.islice(_rows(head, separator, path), _TITLE_ROWS)):
+                if (own := rank(cells, separator)) > best:
+                    best, start = own, (separator, index)
+    if start is None:
+        return None
+    separator, index = start
+    lines, rows = map(list, zip(*_rows(text, separator, path), strict=True))
+    return Grid(rows[index:], lines[index:], rows[index - 1] if index else [], separator)
 
 
 def read_text(path: Path) -> str:
@@ -122,23 +181,21 @@ def read_text(path: Path) -> str:
         raise AudiographError(f"{path}: its encoding is not UTF-8 or UTF-16. Save it as UTF-8.") from error
 
 
-def _rows(text: str, separator: str, path: Path) -> Iterator[Row]:
+def _rows(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-    line = 1
+    line, has_quotes, has_apostrophes = 1, '"' in text, "'" in text
     try:
         for cells in reader:
-            if any("\n" in cell and cell.count(separator) > 1 for cell in cells):
+            if has_quotes and any("\n" in cell and cell.count(separator) > 1 for cell in cells):
                 raise csv.Error("a quote is not closed")
-            if any(cleaned := _cleaned(cells)):
-                yield Row(f"{path}:{line}", cleaned)
+            cells = list(map(str.strip, cells))
+            if has_apostrophes:
+                cells = [cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell for cell in cells]
+            if any(cells):
+                yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise AudiographError(f"{path}:{line}: {error}.") from error
-
-
-def _cleaned(cells: Sequence[str]) -> list[str]:
-    stripped = (cell.strip() for cell in cells)
-    return [cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell for cell in stripped]
 
 
 def _number(text: str) -> float | None:

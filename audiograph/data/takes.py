@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from audiograph.core.ends import Samples
 from audiograph.data.batch import UNSURE
-from audiograph.data.dataset import Clip
+from audiograph.data.dataset import Clip, Mark
 
 CELLS_A_SECOND = 50
 _HOLD_SECONDS = 0.2  # a sound counts as going on for this long after a loud moment
@@ -34,14 +34,26 @@ class Take:
 
     def activity(self, labels: list[str], start: int, stop: int) -> Samples:
         """`[cells, labels]` from cell `start` up to `stop`: 1, 0 or UNSURE."""
+        activity = self.marked(labels, start, stop)
+        for stretch in self.clip.unknown:
+            columns = [n for n, label in enumerate(labels) if stretch.label in ("", label)]
+            cells = activity[self._cells(stretch, start)]
+            cells[:, columns] = np.maximum(cells[:, columns], UNSURE)
+        return activity
+
+    def marked(self, labels: list[str], start: int, stop: int) -> Samples:
+        """`activity` without the unknown stretches."""
         activity = np.zeros((stop - start, len(labels)), np.float32)
         for label in self.clip.labels if self.clip.marks is None else ():
             activity[:, labels.index(label)] = self.sounding[start:stop]
         for mark in self.clip.marks or ():
-            first = int(mark.onset * self.cells_a_second) - start
-            last = max(first + 1, round(mark.offset * self.cells_a_second) - start)
-            activity[max(first, 0) : max(last, 0), labels.index(mark.label)] = 1
+            activity[self._cells(mark, start), labels.index(mark.label)] = 1
         return activity
+
+    def _cells(self, mark: Mark, start: int) -> slice:
+        first = int(mark.onset * self.cells_a_second) - start
+        last = max(first + 1, round(min(mark.offset * self.cells_a_second, len(self.levels))) - start)
+        return slice(max(first, 0), max(last, 0))
 
     def activity_at(self, labels: list[str], times: NDArray[np.float64]) -> Samples:
         cells = np.minimum((times * self.cells_a_second + 1e-6).astype(int), len(self.levels) - 1)

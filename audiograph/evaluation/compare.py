@@ -15,10 +15,11 @@ import attrs
 
 from audiograph.core.files import write_text
 from audiograph.core.progress import Progress, unwatched
-from audiograph.core.registry import installed
+from audiograph.data.dataset import Dataset
+from audiograph.data.folders import is_store
 from audiograph.data.reading import keep_labels, labels_of, read_dataset
 from audiograph.data.splits import Fold, hold_out, with_folds
-from audiograph.data.store import is_store, stamp
+from audiograph.data.store import stamp
 from audiograph.data.table import write_csv
 from audiograph.evaluation.comparison import Comparison, Run
 from audiograph.evaluation.evaluate import evaluate
@@ -35,9 +36,8 @@ log = logging.getLogger(__name__)
 class Task:
     """What all runs have in common."""
 
-    dataset: Path
+    dataset: Dataset
     labels: tuple[str, ...]
-    label_column: str | None
     snrs: tuple[float, ...]
     device: str
 
@@ -66,9 +66,10 @@ def compare(
     from audiograph.evaluation.report import write_report
 
     folder, path = Path(out), Path(dataset)
-    task = Task(path, tuple(labels), label_column, () if is_store(path) else tuple(snrs), device)
-    clips = read_dataset(path, installed(), label_column)
+    clips = read_dataset(dataset, label_column=label_column)
     clips = keep_labels(clips, labels) if labels else clips
+    # Every run trains and scores on these very clips, and so deals the same folds.
+    task = Task(Dataset(path, clips=clips), tuple(labels), () if is_store(path) else tuple(snrs), device)
     has_test = any(clip.split == "test" for clip in clips) and all(clip.fold is None for clip in clips)
     chosen: Sequence[Fold] = folds or (
         [None] if has_test else sorted({c.fold for c in with_folds(clips) if c.fold is not None})
@@ -113,16 +114,14 @@ def run_once(task: Task, variant: Variant, fold: Fold, seed: int, folder: Path, 
     saved: dict[str, Any] = json.loads(note.read_bytes()) if note.exists() else {"seconds": 0.0}
     if not (folder / PIPELINE_FILE).exists():
         began, settings = time.monotonic(), {**variant.settings, "train.seed": variant.seed + seed}
-        options: dict[str, Any] = {"labels": task.labels, "label_column": task.label_column, "device": task.device}
+        options: dict[str, Any] = {"labels": task.labels, "device": task.device}
         train(
             variant.pipeline, task.dataset, folder, settings, fold=fold, init=variant.init, progress=progress, **options
         )
         saved = {"seconds": time.monotonic() - began}
     if list(saved.get("noisy_parts", [None])) != [f"{snr:g}" for snr in dict.fromkeys(task.snrs)]:
         model = load(folder, device=task.device)
-        found = evaluate(
-            model, task.dataset, fold=fold, snrs=task.snrs, label_column=task.label_column, progress=progress
-        )
+        found = evaluate(model, task.dataset, fold=fold, snrs=task.snrs, progress=progress)
         saved |= attrs.asdict(found)
         write_text(note, json.dumps(saved))
     results = (saved[key] for key in ("seconds", "metrics", "headline", "parts", "noisy_parts"))

@@ -51,7 +51,7 @@ def evaluate(
     `aliases` maps the dataset's labels to the model's, where they differ in more than case and punctuation.
     """
     model.ready()
-    clips = read_dataset(Path(dataset), model.pipeline.registry, label_column)
+    clips = read_dataset(dataset, model.pipeline.registry, label_column)
     if fold != "none" and (fold is not None or any(clip.split == "test" for clip in clips)):
         clips = hold_out(clips, fold)[1]
     material = open_material(Path(dataset), model, progress)

@@ -29,7 +29,7 @@ class Scorecard:
         self.graph, self.clips, self.frames, self.seconds = graph, clips, frames, seconds
         self.spec = graph.scores
         self.truth = np.array([[label in clip.labels for label in self.spec.labels] for clip in clips])
-        self.scores = np.stack([clip_scores(own, self.spec.exclusive) for own in frames])
+        self.scores = np.stack([clip_scores(self._known_frames(n), self.spec.exclusive) for n in range(len(clips))])
         self.timed = [n for n, clip in enumerate(clips) if clip.marks is not None]
         # Clips without labels then count only toward false alarms.
         self.single = not self.timed and self.truth.sum(1).max() == 1 and self.truth.any(0).sum() > 1
@@ -44,7 +44,26 @@ class Scorecard:
         if not names:
             return [(events, events) for events in self._above(0.5, range(len(self.clips)))]
         decoder = pipeline.parts[names[0]].instance
-        return [decoder.start().push(own, end) for own, end in zip(self.frames, self.seconds, strict=True)]
+        found = (decoder.start().push(own, end) for own, end in zip(self.frames, self.seconds, strict=True))
+        return [(self._judged(row, begun), self._judged(row, ended)) for row, (begun, ended) in enumerate(found)]
+
+    def _judged(self, row: int, events: list[Event]) -> list[Event]:
+        """Without the events that could be right for all we know: they touch an unknown stretch, and no mark."""
+        unknown = self.clips[row].unknown
+        if not unknown:
+            return events
+        return [e for e in events if not (self._is_false(row, e) and any(_touches(e, stretch) for stretch in unknown))]
+
+    def _known_frames(self, row: int) -> Samples:
+        """A label that a recording lacks scores nothing where it is unknown."""
+        clip, frames = self.clips[row], self.frames[row]
+        if not clip.unknown or self.spec.exclusive:
+            return frames
+        frames, times = frames.copy(), self.spec.seconds(np.arange(len(frames)))
+        for stretch in clip.unknown:
+            columns = [stretch.label in ("", label) and label not in clip.labels for label in self.spec.labels]
+            frames[np.ix_((stretch.onset <= times) & (times <= stretch.offset), np.array(columns))] = 0
+        return frames
 
     @cached_property
     def _found(self) -> Any:
@@ -87,11 +106,12 @@ class Scorecard:
         for row in rows:
             labels, frames = np.diff(np.transpose(self.frames[row] >= threshold), prepend=False, append=False).nonzero()
             times = np.minimum(self.spec.seconds(frames), self.seconds[row]).reshape(-1, 2).tolist()
-            yield [
-                Event(self.spec.labels[n], own[0], own[1], threshold)
-                for n, own in zip(labels[::2], times, strict=True)
-                if own[1] > own[0]
+            events = [
+                Event(self.spec.labels[n], onset, offset, threshold)
+                for n, (onset, offset) in zip(labels[::2], times, strict=True)
+                if offset > onset
             ]
+            yield self._judged(row, events)
 
     def _onset_delays(self) -> dict[str, Any]:
         """From a reference onset until a listener is told, the graph's latency included. Misses do not count."""
@@ -129,11 +149,13 @@ class Scorecard:
     def _is_false(self, row: int, event: Event) -> bool:
         if self.clips[row].marks is None:
             return event.label not in self.clips[row].labels
-        return not any(
-            m.label == event.label and m.onset <= event.offset and event.onset <= m.offset for m in self._marks(row)
-        )
+        return not any(_touches(event, mark) for mark in self._marks(row))
 
     def _right_after(self, seconds: float) -> Any:
         count = max(1, int((seconds - float(latency(self.graph))) * self.spec.rate) + 1)
         answers = [clip_scores(self.frames[n][:count], self.spec.exclusive).argmax() for n in self.rows]
         return self.truth[self.rows, answers]
+
+
+def _touches(event: Event, mark: Mark) -> bool:
+    return mark.label in ("", event.label) and mark.onset <= event.offset and event.onset <= mark.offset

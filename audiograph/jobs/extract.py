@@ -17,9 +17,9 @@ from audiograph.core.files import write_text
 from audiograph.core.progress import Progress, unwatched
 from audiograph.data.audio import AUDIO_ENDINGS
 from audiograph.data.dataset import Clip
-from audiograph.data.folders import find_audio
-from audiograph.data.reading import NoLabels, read_dataset
-from audiograph.data.store import FORMAT, STORE_FILE, FeatureStore, is_store, stamp
+from audiograph.data.folders import STORE_FILE, find_audio, is_store
+from audiograph.data.reading import NoLabels, as_heard, read_dataset, require_marks_inside
+from audiograph.data.store import FORMAT, FeatureStore, clip_row, stamp
 from audiograph.data.table import write_csv
 from audiograph.graph.node import Node
 from audiograph.graph.plan import needed_stages
@@ -60,12 +60,13 @@ def extract(
     if is_store(Path(dataset)):
         raise AudiographError(f"{dataset} is a feature store. `extract` reads recordings.")
     try:
-        clips = read_dataset(Path(dataset), graph.pipeline.registry, label_column)
+        clips = read_dataset(dataset, graph.pipeline.registry, label_column)
     except NoLabels:
         alone = [Path(dataset)] if Path(dataset).suffix.lower() in AUDIO_ENDINGS else []
         if not (clips := [Clip(path, ()) for path in find_audio(Path(dataset)) or alone]):
             raise
         log.warning("No labels were found, so the store has none.")
+    clips = as_heard(clips, graph.pipeline.parts[graph.pipeline.source].config)
     if any(stage.node.eager for stage in needed_stages(graph.stages, [node])):
         workers = 1  # another library's model has threads of its own, which a fork would not copy
     _claim(folder)
@@ -119,17 +120,16 @@ def _fill(graph: Graph, node: str, clips: Sequence[Clip], folder: Path, spread: 
     for left in folder.rglob(".*.partial"):
         left.unlink()
     save_model(graph.pipeline, folder / "model", {}, (), only=graph.pipeline.upstream([node]))
-    groups = list(_shards(clips))
-    jobs = [([clip.path.absolute() for clip in own], folder / f"shard-{n:05}.npy") for n, own in enumerate(groups)]
+    groups = list(_shards([attrs.evolve(clip, path=clip.path.absolute()) for clip in clips]))
+    jobs = [(own, folder / f"shard-{n:05}.npy") for n, own in enumerate(groups)]
     rows, kept, done = [], 0, 0
     for own, (found, reused) in zip(groups, spread(partial(extract_shard, graph, node), jobs), strict=True):
         for clip, place in zip(own, found, strict=True):
             if "error" in place:
                 log.error("%s", place["error"])
             else:
-                marks = clip.marks and [attrs.astuple(mark) for mark in clip.marks]
-                labels = {"labels": clip.labels, "marks": marks, "fold": clip.fold, "split": clip.split}
-                rows.append({"file": str(clip.path.absolute()), **labels, "source": clip.source, **place})
+                require_marks_inside(clip, place["seconds"])
+                rows.append(clip_row(clip, place["seconds"]) | place)
         kept, done = kept + reused, done + len(own)
         progress("extracting", done, len(clips))
     if not rows:

@@ -15,23 +15,24 @@ from audiograph.core.errors import AudioWarning
 from audiograph.core.faults import from_json, report, to_json
 from audiograph.core.files import whole_file, write_text
 from audiograph.data.audio import stream_audio
+from audiograph.data.dataset import Clip
 from audiograph.data.decoded import fingerprint
 from audiograph.data.store import stamp
 from audiograph.data.takes import cell_levels
 from audiograph.jobs.drive import drive_files
 from audiograph.runtime.graph import Graph
-from audiograph.training.material import channel_of
 
 _HEADER_BYTES = 128
 
 
-def extract_shard(graph: Graph, node: str, paths: Sequence[Path], shard: Path) -> tuple[list[dict[str, Any]], bool]:
+def extract_shard(graph: Graph, node: str, clips: Sequence[Clip], shard: Path) -> tuple[list[dict[str, Any]], bool]:
     """Where each recording's frames lie, or its `error`; and whether the shard was there already.
 
     Faults in the audio are reported either way.
     """
+    paths, channels = [clip.path for clip in clips], [clip.channel for clip in clips]
     stamps, note = [stamp(path) for path in paths], shard.with_suffix(".json")
-    key = hashlib.sha256(repr((graph.fingerprint([node]), paths, stamps)).encode()).hexdigest()
+    key = hashlib.sha256(repr((graph.fingerprint([node]), paths, channels, stamps)).encode()).hexdigest()
     files = shard, shard.with_suffix(".levels.npy")
     with contextlib.suppress(OSError, ValueError, KeyError):
         saved = json.loads(note.read_bytes())
@@ -41,7 +42,7 @@ def extract_shard(graph: Graph, node: str, paths: Sequence[Path], shard: Path) -
             return saved["rows"], True
     note.unlink(missing_ok=True)
     with whole_file(files[0]) as values, whole_file(files[1]) as levels:
-        rows, faults = _write_frames(graph, node, paths, values, levels)
+        rows, faults = _write_frames(graph, node, clips, values, levels)
     for row, path, own in zip(rows, paths, stamps, strict=True):
         row |= {"shard": shard.name, "stamp": own, "fingerprint": fingerprint(path)}
     sizes = [file.stat().st_size for file in files]
@@ -51,11 +52,11 @@ def extract_shard(graph: Graph, node: str, paths: Sequence[Path], shard: Path) -
 
 
 def _write_frames(
-    graph: Graph, node: str, paths: Sequence[Path], values: BinaryIO, levels: BinaryIO
+    graph: Graph, node: str, clips: Sequence[Clip], values: BinaryIO, levels: BinaryIO
 ) -> tuple[list[dict[str, Any]], list[AudioWarning]]:
     spec, rate = graph.nodes[node].output, graph.sample_rate
     cell = max(1, round(rate / spec.rate))
-    recordings = [Recording(str(path), partial(stream_audio, path, rate, channel_of(graph))) for path in paths]
+    recordings = [Recording(str(clip.path), partial(stream_audio, clip.path, rate, clip.channel)) for clip in clips]
     rows: list[dict[str, Any]] = []
     faults: list[AudioWarning] = []
     start = count = 0

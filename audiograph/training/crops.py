@@ -60,10 +60,11 @@ class Crops:
             crop = take.values[start * self.cell : (start + self.cells) * self.cell]
             values[row, : len(crop)] = crop
             lengths.append(len(crop))
-            own = take.activity(self.labels, start, min(start + self.cells, len(take.levels)))
-            labels[row] = own.max(0) > 0
+            span = self.labels, start, min(start + self.cells, len(take.levels))
+            own = take.activity(*span)
+            labels[row] = (take.marked(*span) if take.clip.unknown else own).max(0) > 0
             if take.clip.marks is not None and not self.unmarked:
-                own[own.max(1) == 0] = UNSURE
+                own[own.max(1) < 1] = UNSURE
             activity[row, : len(own)] = own
         tensors = map(torch.from_numpy, (values, np.array(lengths), labels, activity))
         return Batch(*tensors, self.cell, self.rate)  # type: ignore[call-arg,arg-type]

@@ -7,8 +7,9 @@ from audiograph.core.errors import AudiographError
 from audiograph.core.progress import Progress
 from audiograph.data.dataset import Clip
 from audiograph.data.decoded import decode, fingerprint
-from audiograph.data.folders import find_audio
-from audiograph.data.store import FeatureStore, is_store
+from audiograph.data.folders import find_audio, is_store
+from audiograph.data.reading import as_heard, require_marks_inside
+from audiograph.data.store import FeatureStore
 from audiograph.data.takes import CELLS_A_SECOND, Take, audio_take
 from audiograph.graph.node import Node
 from audiograph.graph.plan import needed_stages
@@ -29,8 +30,11 @@ class Material:
 
     def takes(self, clips: Sequence[Clip]) -> list[Take]:
         """Those that cannot be read are reported and left out."""
-        decoded = decode(clips, self.graph.sample_rate, channel_of(self.graph), self.progress)
-        return [audio_take(clip, audio, self.graph.sample_rate) for clip, audio in decoded]
+        pipeline, rate = self.graph.pipeline, self.graph.sample_rate
+        decoded = decode(as_heard(clips, pipeline.parts[pipeline.source].config), rate, self.progress)
+        for clip, audio in decoded:
+            require_marks_inside(clip, len(audio) / rate)
+        return [audio_take(clip, audio, rate) for clip, audio in decoded]
 
     def fingerprint(self, clip: Clip) -> str:
         return fingerprint(clip.path)
@@ -95,8 +99,3 @@ def open_material(dataset: Path, graph: Graph, progress: Progress, fresh: bool =
     if is_store(dataset):
         return StoredMaterial(FeatureStore(dataset), graph, progress, fresh)
     return Material(graph, progress)
-
-
-def channel_of(graph: Graph) -> int | None:
-    channel = getattr(graph.pipeline.parts[graph.pipeline.source].config, "channel", None)
-    return channel if isinstance(channel, int) else None

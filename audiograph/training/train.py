@@ -53,7 +53,7 @@ def train(
     taken = (PIPELINE_FILE,) if (folder / CHECKPOINT_FILE).exists() else (PIPELINE_FILE, WEIGHTS_FILE)
     if not overwrite and any((folder / name).exists() for name in taken):
         raise AudiographError(f"{folder} already holds a model. Choose another --out, or pass --overwrite.")
-    clips = read_dataset(Path(dataset), registry, label_column)
+    clips = read_dataset(dataset, registry, label_column)
     clips = keep_labels(clips, labels) if labels else clips
     rest, held = hold_out(clips, fold)
     with torch.random.fork_rng([]):

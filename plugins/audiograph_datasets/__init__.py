@@ -1,17 +1,9 @@
-"""Readers of dataset layouts."""
+"""The reader of label tables, label tracks and class folders."""
 
 import audiograph as ag
-from audiograph_datasets.annotations import Annotations
-from audiograph_datasets.folders import Esc10, FolderPerClass, SpeechCommands
-from audiograph_datasets.listing import Listing
+from audiograph_datasets.reader import Labels
 
 
 @ag.hookimpl
 def audiograph_datasets() -> dict[str, type]:
-    return {
-        "annotations": Annotations,
-        "esc10": Esc10,
-        "folders": FolderPerClass,
-        "listing": Listing,
-        "speech_commands": SpeechCommands,
-    }
+    return {"labels": Labels}

@@ -1,102 +1,160 @@
-"""Finding the recordings that tables name, and the tables themselves."""
+"""The files of a dataset, and which recording a table means."""
+
+# ruff: noqa: PTH100, PTH118  (over many files, plain strings are several times faster than paths)
 
 import itertools
-import logging
 import os
+import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
+from fnmatch import fnmatch
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from urllib.parse import unquote
 
 import audiograph as ag
+from audiograph_datasets.folders import GENERIC, folder_of
 
 _TABLE_FOLDERS = {"meta", "metadata", "labels", "annotations", "tables", "selections"}
-log = logging.getLogger("audiograph.datasets")
+_AFTER_STEM = re.compile(r"[.#]|[ _-](?:label|annot|event|select|detect|result)")
+_UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}-")  # Label Studio puts it before a file's name
+_ABSOLUTE = re.compile(r"/|[a-zA-Z]\w*:/")
 
 
-def find_tables(path: Path, endings: tuple[str, ...]) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    found = []
-    for parent, folders, files in os.walk(path):
-        # A feature store's own tables are no labels.
-        folders[:] = [
-            name for name in folders if not ag.is_litter(name) and not Path(parent, name, "store.json").exists()
-        ]
-        found += [Path(parent, name) for name in files if name.lower().endswith(endings) and not ag.is_litter(name)]
-    return sorted(table for table in found if not table.name.lower().startswith(("readme", "licen")))
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name.replace("\\", "/")).casefold()
 
 
-def _parts(name: str) -> tuple[str, ...]:
-    return PurePosixPath(unicodedata.normalize("NFC", name.replace("\\", "/")).casefold()).parts
+def _stem(name: str) -> str:
+    return name.rpartition(".")[0] if ag.is_audio(name) else name
+
+
+def _folders(name: str) -> list[str]:
+    """From the innermost, without those that tell no two recordings apart."""
+    return [part for part in _folded(name).split("/")[-2::-1] if part not in GENERIC and part not in ("", ".", "..")]
+
+
+def _shared(one: list[str], other: list[str]) -> int:
+    return len(list(itertools.takewhile(bool, map(str.__eq__, one, other))))
+
+
+def _compatible(one: list[str], other: list[str]) -> bool:
+    return _shared(one, other) == min(len(one), len(other))
 
 
 class Finder:
-    """Looks beside the table, then in the working folder, then anywhere in the dataset."""
+    """Files go by their names below `root`, as in `a/b.wav`. The folder is walked once, and only if that is needed."""
 
-    def __init__(self, dataset: Path) -> None:
-        self.root = dataset if dataset.is_dir() else dataset.absolute().parent
-        if not dataset.is_dir() and self.root.name.lower() in _TABLE_FOLDERS:
-            self.root = self.root.parent
-        self.missing: dict[str, str] = {}
-
-    @cached_property
-    def audio(self) -> list[Path]:
-        return ag.find_audio(self.root)
+    def __init__(self, dataset: ag.Dataset) -> None:
+        self.dataset, self.root = dataset, dataset.path
+        if not dataset.path.is_dir():
+            self.root = dataset.path.absolute().parent
+            self.root = self.root.parent if self.root.name.lower() in _TABLE_FOLDERS else self.root
+        self._prefix = os.path.join(os.path.abspath(self.root), "")
 
     @cached_property
-    def _by_stem(self) -> dict[str, list[Path]]:
+    def files(self) -> list[str]:
+        files = ag.find_files(self.root)
+        return [name for name in files if not self.is_skipped(name)] if self.dataset.skip else files
+
+    @cached_property
+    def audio(self) -> list[str]:
+        return list(filter(ag.is_audio, self.files))
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
         found = defaultdict(list)
-        for path in self.audio:
-            found[_parts(path.stem)[-1]].append(path)
-        return found
+        for name in self.audio:
+            found[_folded(_stem(name.rpartition("/")[2]))].append(name)
+        return dict(found)
 
-    def named(self, name: str, table: Path, place: str) -> Path | None:
-        """The recording that a table's cell names. Its path may be from another computer."""
-        relative = name.replace("\\", "/")
-        for path in (table.parent / relative, *([Path(relative)] if "/" in relative else [])):
-            if os.path.isfile(path):
-                return path
-        *folders, last = _parts(name) or ("",)
-        candidates = self._by_stem.get(PurePosixPath(last).stem) or self._by_stem.get(last, [])
-        candidates = [path for path in candidates if _parts(path.name) == (last,)] or candidates
-        found = self._closest(candidates, tuple(folders), place)
-        if found is None and os.path.isfile(relative):
-            return Path(relative)
-        if found is None:
-            self.missing.setdefault(name, place)
-        return found
+    @cached_property
+    def _all_folders(self) -> set[str]:
+        return {part for folder in set(map(folder_of, self.files)) for part in _folders(f"{folder}/")}
 
-    def beside(self, table: Path) -> Path | None:
+    def name_of(self, path: str | Path) -> str:
+        """A file outside the dataset goes by its whole path."""
+        return os.path.abspath(path).removeprefix(self._prefix).replace(os.sep, "/")
+
+    def matches(self, name: str, globs: Iterable[str]) -> bool:
+        """A glob may give the file's own name, or its path from the dataset or from here, or a folder above it."""
+        patterns = [each.rstrip("/") for glob in globs for each in (glob, f"*/{glob}", self.name_of(glob))]
+        return any(name == each or fnmatch(name, each) or fnmatch(name, f"{each}/*") for each in patterns)
+
+    def is_skipped(self, name: str) -> bool:
+        return bool(self.dataset.skip) and self.matches(name, self.dataset.skip)
+
+    def is_recording(self, cell: str) -> bool:
+        """Whether a cell could name a recording, with or without its ending."""
+        return ag.is_audio(cell) or _folded(cell).rpartition("/")[2] in self._by_stem
+
+    def beside(self, table: Path) -> str | None:
         """The recording of a table such as `rec.txt`, `rec_labels.txt` or `rec.Table.1.selections.txt`."""
-        name = _parts(table.name)[-1]
-        stems = (
-            name[:end]
-            for end in range(len(name) - 1, 0, -1)
-            if name[end] == "." or name[end:].startswith(("_label", " label", "-label"))
-        )
+        own = _folded(table.name)
+        stems = [own[: found.start()] for found in _AFTER_STEM.finditer(own)][::-1]
         candidates = next((self._by_stem[stem] for stem in stems if stem in self._by_stem), [])
-        return self._closest(candidates, _parts(str(table.absolute().parent)), str(table))
+        if not candidates:
+            return None
+        name = self.name_of(table)
+        if same_folder := [each for each in candidates if folder_of(each) == folder_of(name)]:
+            return self._closest(same_folder, [], table, table.name)
+        found = self._closest(candidates, _folders(name), table, table.name)
+        # A table among the recordings of one site is not about a namesake from another.
+        is_astray = folder_of(name) in self._audio_folders and not _compatible(_folders(name), _folders(found))
+        return None if is_astray else found
 
-    def _closest(self, candidates: list[Path], folders: tuple[str, ...], place: str) -> Path | None:
-        def shared(path: Path) -> int:
-            own = _parts(str(path.absolute().parent))
-            return sum(itertools.takewhile(bool, map(str.__eq__, own[::-1], folders[::-1])))
+    @cached_property
+    def _audio_folders(self) -> set[str]:
+        return set(map(folder_of, self.audio))
 
-        most = max(map(shared, candidates), default=0) if len(candidates) > 1 else None
-        best = [path for path in candidates if most is None or shared(path) == most]
-        if len(best) > 1:
-            raise ag.AudiographError(f"{place}: this could mean {best[0]} or {best[1]}. Give the folder and ending.")
-        return best[0] if best else None
+    def named(self, cells: Iterable[str], table: Path) -> dict[str, Path]:
+        """The recordings that a table's cells name, without those that are missing."""
+        found: dict[str, Path] = {}
+        by_name: dict[str, str] = {}
+        folder = table.parent
+        for cell in cells:
+            relative = cell.replace("\\", "/")
+            if os.path.isfile(path := folder / relative) or os.path.isfile(path := self.root / relative):
+                found[cell] = path
+            elif "/" in relative and os.path.isfile(relative):
+                found[cell] = Path(relative)
+            elif name := self._by_name(relative, table) or self._by_name(unquote(relative), table):
+                by_name[cell] = name
+            elif os.path.isfile(relative):
+                found[cell] = Path(relative)
+        if by_name:
+            claims = defaultdict(list)
+            for cell, name in (by_name | {cell: self.name_of(path) for cell, path in found.items()}).items():
+                claims[name].append(_folders(cell))
+            found |= {cell: self.root / name for cell, name in by_name.items() if _wins(cell, name, claims[name])}
+        return found
 
-    def report(self, clips: list[ag.Clip], unlisted: bool) -> list[ag.Clip]:
-        if self.missing:
-            name, place = next(iter(self.missing.items()))
-            message = f"{place}: `{name}` is not in {self.root}. {len(self.missing)} listed recordings are missing."
-            if not clips:
-                raise ag.AudiographError(message)
-            log.error("%s", message)
-        listed = {clip.path.absolute() for clip in clips}
-        if unlisted and (skipped := [path for path in self.audio if path.absolute() not in listed]):
-            log.warning("%d recordings have no labels and are skipped, such as %s.", len(skipped), skipped[0])
-        return clips
+    def _by_name(self, cell: str, table: Path) -> str | None:
+        last, folders = _folded(cell).rpartition("/")[2], _folders(cell)
+        candidates = self._by_stem.get(_stem(last)) or self._by_stem.get(last.rpartition(".")[0], [])
+        if not candidates and _UPLOAD_PREFIX.match(last):
+            candidates = self._by_stem.get(_stem(last.partition("-")[2]), [])
+        candidates = [name for name in candidates if self._could_be(name, folders, bool(_ABSOLUTE.match(cell)))]
+        same_ending = [name for name in candidates if _folded(name).endswith(last)]
+        return self._closest(same_ending or candidates, folders, table, cell) if candidates else None
+
+    def _could_be(self, name: str, folders: list[str], absolute: bool) -> bool:
+        """`siteB/1.wav` is not `siteA/1.wav`. Another computer's folders count only if this dataset has them too."""
+        own = _folders(name)
+        return _compatible(own, folders) or (absolute and folders[_shared(own, folders)] not in self._all_folders)
+
+    def _closest(self, candidates: list[str], folders: list[str], table: Path, cell: str) -> str:
+        if len(candidates) == 1:
+            return candidates[0]
+        shared = {name: _shared(_folders(name), folders) for name in candidates}
+        first, second, *_ = sorted(candidates, key=lambda name: -shared[name])
+        if shared[first] == shared[second]:
+            raise ag.AudiographError(f"{table}: `{cell}` could mean {first} or {second}. Give the folder and ending.")
+        return first
+
+
+def _wins(cell: str, name: str, claims: list[list[str]]) -> bool:
+    """Of cells with different folders that lead to one file, only the one that fits it best can be right."""
+    folders, own = _folders(cell), _folders(name)
+    return all(_compatible(folders, other) or _shared(folders, own) > _shared(other, own) for other in claims)

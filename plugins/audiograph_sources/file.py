@@ -51,7 +51,9 @@ class File(ag.Source):
         for path in dict.fromkeys(path for name in names for path in _expand(name)):
             start = start_of(Path(path), zone)
             for name, channel in self._channels(path):
-                yield ag.Recording(name, partial(self._read, path, channel), start=start, path=Path(path))
+                yield ag.Recording(
+                    name, partial(self._read, path, channel), start=start, path=Path(path), channel=channel
+                )
 
     def _channels(self, path: str) -> list[tuple[str, int | None]]:
         if self.config.channel != "each":

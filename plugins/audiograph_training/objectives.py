@@ -19,6 +19,11 @@ def crop_targets(batch: ag.Batch, exclusive: bool) -> Tensor:
     return batch.labels / batch.labels.sum(1, keepdim=True).clamp(min=1e-6) if exclusive else batch.labels
 
 
+def crop_known(batch: ag.Batch) -> Tensor:
+    """`[batch, classes]`: False where a crop lacks a label, and yet may hold its sound."""
+    return (batch.labels > 0) | (batch.activity != ag.UNSURE).all(1)
+
+
 @attrs.frozen
 class ClipObjective:
     """Pools the frames' logits over each crop, and scores that against the crop's labels.
@@ -39,7 +44,7 @@ class ClipObjective:
             scores = (values.softmax(2) if exclusive else values.sigmoid()) * valid
             mean = (scores.square().sum(1) / scores.sum(1).clamp(min=1e-12)).clamp(1e-7, 1 - 1e-7)
             pooled = mean.log() if exclusive else mean.logit()
-        return loss(pooled, crop_targets(batch, exclusive), exclusive).sum(1).mean()
+        return (loss(pooled, crop_targets(batch, exclusive), exclusive) * crop_known(batch)).sum(1).mean()
 
 
 @attrs.frozen

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 import audiograph as ag
-from audiograph_training.objectives import crop_targets
+from audiograph_training.objectives import crop_known, crop_targets
 from audiograph_training.steering import Steering
 
 
@@ -46,7 +46,7 @@ class PrefixPairs:
             pair = [logits.take_along_dim(at[:, :, None], 1) for at in (first, second)]
             targets = crop_targets(batch, exclusive)[:, None].expand_as(pair[0])
             before, after = (each.softmax(2) if exclusive else each.sigmoid() for each in pair)
-            supervised = sum(loss(each, targets, exclusive).sum(2) for each in pair)
+            supervised = sum((loss(each, targets, exclusive) * crop_known(batch)[:, None]).sum(2) for each in pair)
             return supervised + self.consistency * steady * (after - before).square().sum(2)
 
         if steering is None:

@@ -1,0 +1,185 @@
+"""From one table to what it says of each recording."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import attrs
+
+import audiograph as ag
+from audiograph_datasets import cells, names
+from audiograph_datasets.finder import Finder
+from audiograph_datasets.roles import Roles
+from audiograph_datasets.sheets import UNNAMED
+
+_TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
+_WITH_CHANNEL = re.compile(r"(.+\.\w+)#([1-9]\d?)")  # as `channel: each` names them
+Times = list[float | None]
+
+
+@attrs.define
+class Entry:
+    """What is known of one recording, or of one channel of it. `labels` is None if there are only facts."""
+
+    path: Path
+    table: Path
+    labels: set[str] | None = None
+    marks: list[ag.Mark] | None = None
+    unknown: list[ag.Mark] = attrs.Factory(list)
+    channel: int | None = None
+    fold: int | None = None
+    split: str | None = None
+    source: str = ""
+
+
+def read_rows(roles: Roles, finder: Finder, own: Path | None) -> tuple[list[ag.LabelRow], dict[str, str]]:
+    """The rows whose recording is there, and the place of each missing name. `own` is a sidecar's recording."""
+    table, of = roles.table, roles.of
+    if table.lines and any(_TOTAL.fullmatch(column[-1]) and column[-1] not in column[:-1] for column in table.columns):
+        raise table.row(len(table.lines) - 1).error("this looks like a row of totals. Delete it.")
+    paths, named_channels, missing = _recordings(roles, finder, own)
+    channels = cells.channels(table, of["channel"], roles.is_kaleidoscope) if "channel" in of else named_channels
+    onsets, offsets = _times(roles)
+    said = (
+        cells.labels(table, roles.labels, roles.guessed and roles.timed) if roles.labels else [((), ("",))] * len(paths)
+    )
+    absent = [None] * len(paths)
+    rows = zip(
+        table.lines,
+        paths,
+        (labels for labels, _ in said),
+        (unknown for _, unknown in said),
+        onsets,
+        offsets,
+        table.numbers(of["low_hz"]) if "low_hz" in of else absent,
+        channels,
+        cells.converted(table, of["score"], _score) if "score" in of else absent,
+        table.texts(of["verdict"]) if "verdict" in of else absent,
+        cells.converted(table, of["fold"], cells.fold) if "fold" in of else absent,
+        cells.converted(table, of["split"], cells.split) if "split" in of else absent,
+        table.texts(of.get("source")),
+        strict=True,
+    )
+    return [row for row in map(ag.LabelRow._make, rows) if row.path is not None], missing
+
+
+def _score(text: str) -> float | None:
+    return float(text.replace(",", ".")) if text else None
+
+
+def _recordings(
+    roles: Roles, finder: Finder, own: Path | None
+) -> tuple[list[Path | None], list[int | None], dict[str, str]]:
+    table = roles.table
+    if "file" not in roles.of:
+        track = re.search(r"#([1-9]\d?)\.\w+$", table.path.name)
+        return [own] * len(table.lines), [track and int(track[1])] * len(table.lines), {}
+    texts = table.texts(roles.of["file"])
+    if "" in texts:
+        raise table.row(texts.index("")).error("it names no file.")
+    if roles.is_kaleidoscope:
+        parts = zip(table.texts(table.column("INDIR")), table.texts(table.column("FOLDER")), texts, strict=True)
+        texts = ["/".join(filter(None, each)) for each in parts]
+    lines = dict(zip(texts[::-1], table.lines[::-1], strict=True))
+    numbered = {text: found for text in lines if "#" in text and (found := _WITH_CHANNEL.fullmatch(text))}
+    files = {text: numbered[text][1] if text in numbered else text for text in dict.fromkeys(texts)}
+    if own and len(files) == 1 and Path(texts[0].replace("\\", "/")).stem.lower() == own.stem.lower():
+        found_files = dict.fromkeys(files.values(), own)  # also when the dataset was copied from the place it names
+    else:
+        found_files = finder.named(dict.fromkeys(files.values()), table.path)
+    if len(files) > 1 and table.column("Begin Path", "Begin File") is not None and _position(table) is None:
+        raise ag.AudiographError(f"{table.path}: a table over several files needs the column `{names.RAVEN_POSITION}`.")
+    paths = {text: found_files.get(file) for text, file in files.items()}
+    missing = {text: f"{table.path}:{lines[text]}" for text, path in paths.items() if path is None}
+    channels = [int(numbered[text][2]) if text in numbered else None for text in texts]
+    return [paths[text] for text in texts], channels, missing
+
+
+def _position(table: ag.Table) -> int | None:
+    return table.column(names.RAVEN_POSITION)
+
+
+def _times(roles: Roles) -> tuple[Times, Times]:
+    table = roles.table
+    if not roles.timed:
+        return [None] * len(table.lines), [None] * len(table.lines)
+
+    def seconds(role: str) -> Times:
+        numbers, scale = table.numbers(roles.of[role]), roles.scales[role]
+        return numbers if scale == 1 else [number and round(number * scale, 9) for number in numbers]
+
+    onsets, offsets = seconds("onset"), seconds("offset" if "offset" in roles.of else "duration")
+    positions = table.numbers(_position(table) if "file" in roles.of and "onset" not in roles.given else None)
+    is_duration = "offset" not in roles.of
+    for index, (onset, offset, position) in enumerate(zip(onsets, offsets, positions, strict=True)):
+        if onset is None or offset is None:
+            if onset is not None or offset is not None:
+                raise table.row(index).error("this event has no onset or no offset.")
+        elif is_duration:
+            offsets[index] = round(onset + offset, 9)
+        elif offset < onset:
+            raise table.row(index).error(f"the offset {offset:g} is before the onset {onset:g}.")
+        elif position is not None:
+            onsets[index], offsets[index] = position, round(position + offset - onset, 9)
+    return onsets, offsets
+
+
+def entries_of(roles: Roles, rows: list[ag.LabelRow]) -> Iterator[Entry]:
+    """Labels without times belong to a channel as a whole, so each such channel gets an entry."""
+    groups: dict[tuple[Path, int | None], list[ag.LabelRow]] = defaultdict(list)
+    for row in rows:
+        groups[row.path, None if roles.timed else row.channel].append(row)
+    for (path, channel), own in groups.items():
+        entry = Entry(path, roles.table.path, channel=channel, source=own[0].source)
+        for fact in {"fold", "split"} & {*roles.of}:
+            setattr(entry, fact, _agreed(fact, own, entry))
+        if roles.labels or roles.timed:
+            _add_labels(entry, own, roles.timed)
+        if entry.labels or entry.marks is not None or all(stretch.label for stretch in entry.unknown):
+            yield entry
+
+
+def _agreed(fact: str, rows: list[ag.LabelRow], entry: Entry) -> object:
+    lines = {getattr(row, fact): row.line for row in rows if getattr(row, fact) is not None}
+    if len(lines) > 1:
+        (one, line), (other, later), *_ = lines.items()
+        raise ag.AudiographError(
+            f"{entry.table}:{later}: {entry.path.name} has the {fact} {other} here, and {one} in line {line}."
+        )
+    return next(iter(lines), None)
+
+
+def _add_labels(entry: Entry, rows: list[ag.LabelRow], timed: bool) -> None:
+    entry.labels = set()
+    marks: dict[tuple[str, float, float, int | None], float | None] = {}
+    untimed = None
+    for row in rows:
+        labels, unknown = (row.labels, row.unknown) if row.verdict is None else _reviewed(row)
+        entry.labels.update(labels)
+        if row.onset is None or row.offset is None:
+            untimed = row if labels else untimed
+            # A blank label without times says that the recording holds no event.
+            entry.unknown += [ag.Mark(label, 0, math.inf) for label in unknown if label]
+            continue
+        for label in labels:
+            key = label, row.onset, row.offset, row.channel
+            # Raven repeats a selection for each view, and only some views have its frequencies.
+            if key not in marks or (row.low_hz or 0) > (marks[key] or 0):
+                marks[key] = row.low_hz
+        if unknown:
+            entry.unknown += [ag.Mark(label, row.onset, row.offset, channel=row.channel) for label in unknown]
+    if untimed and marks:
+        raise ag.AudiographError(f"{entry.table}:{untimed.line}: `{untimed.labels[0]}` has no onset or no offset.")
+    if timed and not untimed:
+        entry.marks = [ag.Mark(label, on, off, low, channel) for (label, on, off, channel), low in marks.items()]
+
+
+def _reviewed(row: ag.LabelRow) -> cells.Said:
+    verdict = row.verdict or ""
+    if verdict.lower() in cells.YES:
+        return row.labels or (UNNAMED,), ()
+    if verdict.lower() in cells.UNSURE:
+        return (), row.labels or row.unknown
+    return () if verdict.lower() in cells.NO else (verdict,), ()

@@ -1,0 +1,67 @@
+"""Joining what several tables and the folders say of each recording."""
+
+from collections.abc import Iterable
+
+import attrs
+
+import audiograph as ag
+from audiograph_datasets.entries import Entry
+from audiograph_datasets.sheets import UNNAMED
+
+CHOOSE = "Name the labels to use with --table, or leave a file out with --skip."
+
+
+def merge(known: Entry, new: Entry, unite: bool) -> None:
+    """Two sets of labels must agree, unless the user asked to `unite` them. One with times adds to one without."""
+    for fact in ("fold", "split"):
+        ours, theirs = getattr(known, fact), getattr(new, fact)
+        if None not in (ours, theirs) and ours != theirs:
+            raise disagreement(known.table, new.table, f"the {fact} of {new.path.name}")
+        setattr(known, fact, theirs if ours is None else ours)
+    known.source = known.source or new.source
+    if new.labels is None:
+        return
+    is_alike = (known.marks is None) == (new.marks is None)
+    if known.labels is not None and unite and is_alike:
+        known.labels |= new.labels
+        known.marks = None if new.marks is None else list(dict.fromkeys([*(known.marks or []), *new.marks]))
+        known.unknown += new.unknown
+    elif known.labels is not None and (
+        keys(known.labels) != keys(new.labels) or (is_alike and _times(known) != _times(new))
+    ):
+        raise disagreement(known.table, new.table, f"the labels of {new.path.name}")
+    elif known.marks is None:
+        known.table, known.labels, known.marks, known.unknown = new.table, new.labels, new.marks, new.unknown
+
+
+def keys(labels: Iterable[str]) -> set[str]:
+    return set(map(ag.label_key, labels))
+
+
+def _times(entry: Entry) -> set[tuple[str, float, float]]:
+    return {(ag.label_key(mark.label), round(mark.onset, 2), round(mark.offset, 2)) for mark in entry.marks or ()}
+
+
+def disagreement(one: object, other: object, subject: str) -> ag.AudiographError:
+    return ag.AudiographError(f"{one} and {other} disagree on {subject}. {CHOOSE}")
+
+
+def name_the_events(entries: Iterable[Entry]) -> None:
+    """Where nothing at all has a label, the marked stretches are the one class."""
+    for entry in entries:
+        if entry.unknown and entry.marks is not None:
+            entry.marks = list(dict.fromkeys(attrs.evolve(stretch, label=UNNAMED) for stretch in entry.unknown))
+            entry.labels, entry.unknown = {UNNAMED}, []
+
+
+def as_clip(entry: Entry) -> ag.Clip:
+    return ag.Clip(
+        entry.path,
+        tuple(sorted(entry.labels or ())),
+        None if entry.marks is None else tuple(entry.marks),
+        entry.fold,
+        entry.split,
+        entry.source or str(entry.path),
+        tuple(dict.fromkeys(entry.unknown)),
+        entry.channel,
+    )

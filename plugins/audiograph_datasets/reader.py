@@ -1,0 +1,260 @@
+"""Choosing a dataset's labels among its tables and folders, and saying what was chosen."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import attrs
+
+import audiograph as ag
+from audiograph_datasets import folders, merging, names
+from audiograph_datasets.entries import Entry
+from audiograph_datasets.finder import Finder
+from audiograph_datasets.folders import folder_of
+from audiograph_datasets.roles import ROLES
+from audiograph_datasets.tables import ENDINGS, LabelTable, open_table
+
+_SAID_LAYOUTS = 4
+log = logging.getLogger("audiograph.datasets")
+
+
+class Labels(ag.DatasetReader):
+    """Label tables, the tracks that lie beside recordings, and folders named after classes."""
+
+    rank = 90
+
+    def recognises(self) -> bool:
+        return True
+
+    def rows(self) -> list[ag.LabelRow] | None:
+        if self.path.is_dir() or not self._tables:
+            return None
+        rows = [row for table in self._tables for row in table.rows]
+        self._report_missing(self._tables, bool(rows))
+        return rows
+
+    def clips(self) -> list[ag.Clip]:
+        tables = self._tables if self._is_named else self._without_detections()
+        labelled = [table for table in tables if table.has_labels]
+        if self._has_classes and not any(table.missing or _has_events(table) for table in labelled):
+            labelled = []
+        facts = [table for table in tables if not table.has_labels and table.entries]
+        self._say(labelled + facts)
+        if labelled:
+            clips = self._from_tables(labelled, facts)
+        else:
+            self._require_no_columns()
+            clips = self._from_folders(facts)
+        if clips and self.path.is_dir() and not self._is_named:
+            self._report_unlabelled(clips)
+        return _with_dev_settled(clips)
+
+    @cached_property
+    def _finder(self) -> Finder:
+        return Finder(self.dataset)
+
+    @cached_property
+    def _is_named(self) -> bool:
+        return bool(self.dataset.tables) or not self.path.is_dir()
+
+    @cached_property
+    def _tables(self) -> list[LabelTable]:
+        given = {role: str(name) for role, name in self.dataset.columns.items()}
+        for role in given.keys() - ROLES:
+            raise ag.AudiographError(f"--column: there is no role `{role}`. {ag.suggest(role, ROLES)}")
+        paths = [] if self.path.is_dir() else [self.path]
+        for glob in self.dataset.tables:
+            found = [self.path / name for name in self._candidates if self._finder.matches(name, [glob])]
+            if not found and not os.path.isfile(glob):
+                raise ag.AudiographError(f"--table: nothing in {self.path} matches `{glob}`.")
+            paths += found or [Path(glob)]
+        if not self._is_named:
+            paths = [self.path / name for name in self._candidates if not _is_exported(self.path / name)]
+        tables = (open_table(path, self._finder, given, self._is_named) for path in dict.fromkeys(paths))
+        return [table for table in tables if table]
+
+    @cached_property
+    def _candidates(self) -> list[str]:
+        """A feature store's own tables are no labels."""
+        found = [name for name in self._finder.files if name.lower().endswith(ENDINGS)] if self.path.is_dir() else []
+        stores = tuple(f"{folder}/" for folder in set(map(folder_of, found)) if ag.is_store(self.path / folder))
+        return [
+            name
+            for name in found
+            if not name.startswith(stores)
+            and not name.rpartition("/")[2].lower().startswith(("readme", "licen"))
+            and name not in folders.SPEECH_COMMANDS_LISTS
+        ]
+
+    @cached_property
+    def _audio(self) -> list[str]:
+        audio, detected = self._finder.audio, folders.detected_clips(self._finder.audio)
+        if detected:
+            log.info("Skipped the clips of detected events in %s.", ", ".join(sorted(detected)))
+        return [name for name in audio if name.partition("/")[0] not in detected] if detected else audio
+
+    @cached_property
+    def _folders(self) -> dict[str, folders.Folder]:
+        return folders.read_folders(self._audio)
+
+    @cached_property
+    def _has_classes(self) -> bool:
+        """A single folder may have any name."""
+        return not self._is_named and len({folder.name for folder in self._folders.values()} - {""}) > 1
+
+    def _without_detections(self) -> list[LabelTable]:
+        """Detections are labels only where there are no others."""
+        detected = [table for table in self._tables if table.is_detections]
+        kinds = {self._kind(table) for table in detected}
+        others = [table for table in self._tables if not table.is_detections]
+        # An empty track has no sign of who made it. It goes with the tracks that are named like it.
+        kinds -= {self._kind(table) for table in others if _has_events(table)} if kinds else set()
+        detected += [table for table in others if kinds and not _has_events(table) and self._kind(table) in kinds]
+        others = [table for table in others if table not in set(detected)] if kinds else others
+        labelled = [table for table in others if table.has_labels and (table.missing or _has_events(table))]
+        doubtful = [table for table in labelled if table.may_be_detections]
+        sure = [table.path for table in labelled if not table.may_be_detections]
+        if doubtful and (sure or self._has_classes):
+            raise ag.AudiographError(
+                f"{doubtful[0].path} may be a detector's output, and {sure[0] if sure else self._folder_names} hold "
+                f"other labels. {merging.CHOOSE}"
+            )
+        if not detected:
+            return others
+        if labelled or self._has_classes:
+            log.info("Skipped detections: %s. To use them as labels, name them with --table.", self._few(detected))
+            return others
+        log.warning("The only labels are detections, so a score measures how well a model agrees with their maker.")
+        return self._tables
+
+    @property
+    def _folder_names(self) -> str:
+        return f"the folders of {self.path}"
+
+    def _kind(self, table: LabelTable) -> tuple[str, str]:
+        """Equal for the tracks that one program wrote in one run."""
+        name = self._finder.name_of(table.path)
+        if table.own is None:
+            return name, ""
+        top = "" if table.own.parent == table.path.parent else name.partition("/")[0]
+        return top, table.path.name[len(table.own.stem) :].lstrip("#0123456789")
+
+    def _from_tables(self, labelled: list[LabelTable], facts: list[LabelTable]) -> list[ag.Clip]:
+        entries = self._merged(labelled + facts)
+        entries = {key: entry for key, entry in entries.items() if entry.labels is not None}
+        self._report_missing(labelled, bool(entries))
+        if not any(any(table.roles.table.columns[n]) for table in labelled for n in table.roles.labels):
+            merging.name_the_events(entries.values())
+        inside = folders.read_folders(name for name, _ in entries if not Path(name[:3]).anchor)
+        has_splits = len({folder.split for folder in inside.values()}) > 1 or not self._is_named
+        for (name, _), entry in entries.items():
+            if folder := inside.get(folder_of(name)):
+                entry.split = entry.split or (folder.split if has_splits else None)
+                entry.fold = folder.fold if entry.fold is None else entry.fold
+        if self._has_classes:
+            self._require_folders_agree(entries, labelled)
+        return [merging.as_clip(entry) for entry in entries.values()]
+
+    def _merged(self, tables: list[LabelTable]) -> dict[tuple[str, int | None], Entry]:
+        entries: dict[tuple[str, int | None], Entry] = {}
+        for table in tables:
+            is_sidecar = table.own is not None and "file" not in table.roles.of
+            split = (
+                None if is_sidecar or table.path == self.path else names.split_within(self._finder.name_of(table.path))
+            )
+            for entry in table.entries:
+                entry.split = entry.split or split
+                known = entries.setdefault((self._finder.name_of(entry.path), entry.channel), entry)
+                if known is not entry:
+                    # The tracks of a recording's channels, and one table's spellings of a name, add up.
+                    is_part = known.table == entry.table or "#" in entry.table.name
+                    merging.merge(known, entry, unite=self._is_named or is_part)
+        return entries
+
+    def _require_folders_agree(self, entries: dict[tuple[str, int | None], Entry], tables: list[LabelTable]) -> None:
+        """Folders are a second set of labels if the tables use their names, or if a table's column is a guess."""
+        used = merging.keys({label for entry in entries.values() for label in entry.labels or ()})
+        guessed = {
+            table.path for table in tables if table.roles.guessed and not table.roles.timed and not table.is_listing
+        }
+        classes = {path: merging.keys(folder.labels) for path, folder in self._folders.items()}
+        for (name, _), entry in entries.items():
+            own = classes.get(folder_of(name))
+            if own and entry.labels and (own & used or entry.table in guessed) and not own & merging.keys(entry.labels):
+                raise merging.disagreement(entry.table, self._folder_names, f"the labels of {name}")
+
+    def _from_folders(self, facts: list[LabelTable]) -> list[ag.Clip]:
+        clips = folders.class_clips(self.path, self._audio) if self.path.is_dir() else []
+        if clips:
+            log.info("The labels are the names of the folders in %s.", self.path)
+        known = self._merged(facts)
+        for index, clip in enumerate(clips if known else ()):
+            if entry := known.get((self._finder.name_of(clip.path), None)):
+                fold = clip.fold if entry.fold is None else entry.fold
+                clips[index] = attrs.evolve(
+                    clip, fold=fold, split=entry.split or clip.split, source=entry.source or clip.source
+                )
+        return clips
+
+    def _require_no_columns(self) -> None:
+        for role, name in self.dataset.columns.items():
+            if name != "none" and not any(role in table.roles.of for table in self._tables):
+                raise ag.AudiographError(f"{self.path}: no table about its recordings has a column `{name}`.")
+
+    def _few(self, tables: Sequence[LabelTable]) -> str:
+        first = ", ".join(self._finder.name_of(table.path) for table in tables[:3])
+        return f"{first} and {len(tables) - 3:,} more" if len(tables) > 3 else first
+
+    def _say(self, tables: list[LabelTable]) -> None:
+        layouts = defaultdict(list)
+        for table in tables:
+            layouts[table.roles.describe()].append(table)
+        for columns, own in list(layouts.items())[:_SAID_LAYOUTS]:
+            log.info("%s: %s.", self._few(own), columns or "nothing is used")
+        if len(layouts) > _SAID_LAYOUTS:
+            log.info("More tables have %d other layouts.", len(layouts) - _SAID_LAYOUTS)
+
+    def _report_missing(self, tables: list[LabelTable], any_found: bool) -> None:
+        missing = {name: place for table in tables for name, place in table.missing.items()}
+        missing = {name: place for name, place in missing.items() if not self._finder.is_skipped(name)}
+        if not missing:
+            return
+        (name, place), *others = missing.items()
+        message = f"{place}: `{name}` is not in {self._finder.root}."
+        if others:
+            message += (
+                f" {len(others):,} more listed recordings are missing, such as {', '.join(n for n, _ in others[:3])}."
+            )
+        if not any_found:
+            raise ag.AudiographError(message)
+        log.error("%s", message)
+
+    def _report_unlabelled(self, clips: list[ag.Clip]) -> None:
+        if len(clips) < len(self._audio):
+            labelled = {self._finder.name_of(clip.path) for clip in clips}
+            skipped = [name for name in self._audio if name not in labelled and "_background_noise_/" not in name]
+            if skipped:
+                log.warning("%d recordings have no labels and are skipped, such as %s.", len(skipped), skipped[0])
+
+
+def _has_events(table: LabelTable) -> bool:
+    return any(entry.labels or entry.unknown for entry in table.entries)
+
+
+def _is_exported(path: Path) -> bool:
+    """A workbook lies beside the CSV that was saved from it."""
+    return path.suffix.lower() in (".xlsx", ".xls", ".ods") and path.with_suffix(".csv").is_file()
+
+
+def _with_dev_settled(clips: list[ag.Clip]) -> list[ag.Clip]:
+    """`dev` validates, unless there is nothing else to train on, as in DCASE's `dev` and `eval`."""
+    splits = {clip.split for clip in clips}
+    split = "validation" if splits & {"train", None} else "train"
+    return (
+        [attrs.evolve(clip, split=split) if clip.split == "dev" else clip for clip in clips]
+        if "dev" in splits
+        else clips
+    )

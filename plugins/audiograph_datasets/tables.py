@@ -1,0 +1,118 @@
+"""The files of a dataset that hold labels, detections or facts, and those that only look as if they did."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+
+import audiograph as ag
+from audiograph_datasets import entries, records, sheets
+from audiograph_datasets.finder import Finder
+from audiograph_datasets.roles import Roles
+
+_OTHER_PROGRAMS = (".eaf", ".jams", ".xlsx", ".xlsm", ".xls", ".ods", ".rttm", ".svl", ".arrow", ".feather", ".stm")
+_OTHER_SIDECARS = (".xml", ".srt", ".vtt", ".wrd", ".phn", ".trs")
+ENDINGS = (*sheets.ENDINGS, *records.ENDINGS, *_OTHER_PROGRAMS, *_OTHER_SIDECARS)
+_LISTINGS = ("metadata", "esc50", "urbansound8k")
+_LIKE_LABELS = re.compile(rb"\d[\t;,|]\d|\.(?:wav|flac|mp3|ogg)\b|Begin Time", re.IGNORECASE)
+_MACHINE_NAME = re.compile(r"(?<![a-z])(?:detect(?:ed|ions?)|predict(?:ed|ions?)|preds?|results?|outputs?)(?![a-z])")
+_SIGNED = re.compile(r"\d+\.\d{6}0")  # audiograph's outputs without scores have a seventh decimal, which is 0
+_DCASE = ["filename", "onset", "offset", "event_label"]
+
+
+class LabelTable:
+    """A table about recordings. `own` is the recording that it is named after, if any."""
+
+    def __init__(self, roles: Roles, finder: Finder, own: Path | None) -> None:
+        self.path, self.roles, self.finder, self.own = roles.table.path, roles, finder, own
+        self.missing: dict[str, str] = {}
+
+    @cached_property
+    def rows(self) -> list[ag.LabelRow]:
+        self.roles.settle()
+        rows, self.missing = entries.read_rows(self.roles, self.finder, self.own)
+        return rows
+
+    @cached_property
+    def entries(self) -> list[entries.Entry]:
+        found = list(entries.entries_of(self.roles, self.rows))
+        if self.own and not self.roles.table.lines and self.roles.timed:
+            return [entries.Entry(self.own, self.path, set(), [])]  # somebody listened, and heard nothing
+        return (
+            [entry for entry in found if not self.finder.is_skipped(self.finder.name_of(entry.path))]
+            if self.finder.dataset.skip
+            else found
+        )
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether it is a table of labels, be they all blank, and not one of facts such as folds."""
+        return bool(self.entries or self.missing) and bool(self.roles.labels or self.roles.timed)
+
+    @property
+    def is_listing(self) -> bool:
+        return self.path.stem.lower() in _LISTINGS
+
+    @cached_property
+    def is_detections(self) -> bool:
+        roles = self.roles
+        if "verdict" in roles.of or roles.given.get("score") == "none":
+            return False
+        scores = roles.table.texts(roles.of.get("score"))
+        has_scores = "score" in roles.of and not (scores and all(map(str.isdecimal, sheets.filled(scores))))
+        return has_scores or ".birdnet." in self.path.name.lower() or roles.is_machine_named or self._times_are(_SIGNED)
+
+    @property
+    def may_be_detections(self) -> bool:
+        """Whole scores could be a person's. Earlier releases wrote DCASE's table with six decimals."""
+        roles = self.roles
+        if "verdict" in roles.of or roles.given.get("score") == "none":
+            return False
+        name = self.path.name.lower().removeprefix(self.own.stem.lower() if self.own else "")
+        is_ours = roles.table.header == _DCASE and self._times_are(re.compile(r"\d+\.\d{6}"))
+        return "score" in roles.of or bool(_MACHINE_NAME.search(name)) or is_ours
+
+    def _times_are(self, pattern: re.Pattern[str]) -> bool:
+        table = self.roles.table
+        times = [
+            cell
+            for name in ("onset", "offset")
+            if name in table.header
+            for cell in sheets.filled(table.columns[table.header.index(name)])
+        ]
+        return bool(times) and all(map(pattern.fullmatch, times))
+
+
+def open_table(path: Path, finder: Finder, given: dict[str, str], is_named: bool) -> LabelTable | None:
+    """None for a file that holds no labels. One that the user named must hold some."""
+    ending = path.suffix.lower()
+    if is_named and ending in sheets.ENDINGS and (table := sheets.read_listing(path)):
+        # This spares walking all that lies beside the table.
+        return LabelTable(Roles(records.unfolded(table), given, finder.is_recording, False), finder, None)
+    own = finder.root / name if (name := finder.beside(path)) else None
+    if ending in _OTHER_PROGRAMS or (ending in _OTHER_SIDECARS and own):
+        raise _unused(path, "it may hold labels, and this format is not read. Save them as CSV")
+    if ending in _OTHER_SIDECARS:
+        return None
+    is_expected = is_named or path.stem.lower() in _LISTINGS
+    try:
+        if ending in records.ENDINGS:
+            table = records.read_records(path, given.get("label"))
+        else:
+            table = sheets.read_sheet(path, finder.is_recording, own is not None)
+    except ag.AudiographError as error:
+        if is_expected or own or ending not in (".txt", ".json") or _LIKE_LABELS.search(path.read_bytes()):
+            raise ag.AudiographError(f"{error} If it holds no labels, pass --skip {path.name}.") from error
+        return None
+    roles = table and Roles(records.unfolded(table), given, finder.is_recording, own is not None)
+    if roles and roles.is_about_recordings:
+        return LabelTable(roles, finder, own)
+    if roles and (roles.has_times or (is_expected and ending != ".json")):
+        problem = "no column names the recordings, and no recording has this file's name."
+        raise roles.doubt(problem, f"--column file=NAME, or --skip {path.name}")
+    if is_expected and not roles:
+        raise _unused(path, "no header with a column such as `file_name` was found. Add one")
+    return None
+
+
+def _unused(path: Path, advice: str) -> ag.AudiographError:
+    return ag.AudiographError(f"{path}: {advice}, or pass --skip {path.name}.")

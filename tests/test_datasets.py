@@ -8,27 +8,15 @@ from hypothesis import strategies as st
 
 import audiograph as ag
 from audiograph.data.splits import hold_out, with_folds
+from label_files import RAVEN, made, marked
 
 ROWS = [["a/x.wav", "dog", "0.5", "1.25"], ["a/x.wav", "big cat", "2", "3.5"], ["b/x.wav", "dog", "1", "1"]]
 MARKED = {"a/x.wav": [("dog", 0.5, 1.25), ("big cat", 2, 3.5)], "b/x.wav": [("dog", 1, 1)]}
-RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)"
 
 
 @pytest.fixture
 def folder(tmp_path):
-    return touched(tmp_path, "a/x.wav", "b/x.wav")
-
-
-def touched(folder, *names):
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).touch()
-    return folder
-
-
-def marked(folder, **options):
-    clips = ag.read_dataset(folder, **options)
-    return {c.path.relative_to(folder).as_posix(): [(m.label, m.onset, m.offset) for m in c.marks] for c in clips}
+    return made(tmp_path, "a/x.wav", "b/x.wav")
 
 
 @given(
@@ -134,10 +122,10 @@ def test_the_official_layouts(data, tmp_path):
     for name in ("esc50", "speech-commands"):
         shutil.copytree(data / "layouts" / name, tmp_path / name, copy_function=shutil.copyfile)
         (tmp_path / name).chmod(0o755)
-    (clip,) = ag.read_dataset(touched(tmp_path / "esc50", "audio/1-100038-A-14.wav"))
+    (clip,) = ag.read_dataset(made(tmp_path / "esc50", "audio/1-100038-A-14.wav"))
     assert (clip.labels, clip.fold, clip.source) == (("chirping_birds",), 1, "100038")
     names = "bed/026290a7_nohash_0.wav", "bed/0c40e715_nohash_0.wav", "bed/ff_nohash_0.wav", "_background_noise_/x.wav"
-    clips = ag.read_dataset(touched(tmp_path / "speech-commands", *names))
+    clips = ag.read_dataset(made(tmp_path / "speech-commands", *names))
     assert [(c.split, c.source) for c in clips] == [("validation", "026290a7"), ("test", "0c40e715"), ("train", "ff")]
     clips = ag.read_dataset(data / "layouts" / "urbansound8k")
     assert (len(clips), clips[0].labels, clips[0].marks, clips[0].fold) == (7, ("dog_bark",), None, 5)

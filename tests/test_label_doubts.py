@@ -83,7 +83,7 @@ def test_what_looks_like_labels_is_never_passed_over(tmp_path, file):
 def test_notes_and_recorders_logs_are_no_labels(tmp_path):
     others = {
         "dog/CONFIG.TXT": "Device ID : 24E1\nStart recording : 05:00\nStop recording : 07:00",
-        "SMA1_Summary.txt": "DATE,TIME,LAT,,LON,,POWER(V),TEMP(C),#FILES\n2024-May-01,05:30:00,42.1,N,71.2,W,5.9,12.5,1",
+        "SMA1_Summary.txt": "DATE,TIME,LAT,,LON,,POWER(V),TEMP(C)\n2024-May-01,05:30:00,42.1,N,71.2,W,5.9,12.5",
         "sites.csv": "site,lat,lon,start,end\nnorth,42.1,71.2,2024-05-01,2024-06-01",
         "classes.csv": "index,label\n0,dog\n1,cat",
         "checksums.csv": "path,md5\ndog/a.wav,0cc175b9",

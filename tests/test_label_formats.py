@@ -75,7 +75,8 @@ def test_a_path_is_no_label(tmp_path):
 def test_label_studio(tmp_path):
     regions = [{"start": 0.5, "end": 1.5, "channel": 0, "labels": ["Dog"]}, {"start": 2, "end": 3, "labels": ["Cat"]}]
     cell, wanted = json.dumps(regions).replace('"', '""'), {"a.wav": [("Dog", 0.5, 1.5), ("Cat", 2, 3)], "b.wav": []}
-    text = f'annotation_id,audio,id,label,lead_time\n1,/data/upload/1/0a1b2c3d-a.wav,1,"{cell}",9\n2,b.wav,2,,3\n,c.wav,3,,'
+    rows = f'1,/data/upload/1/0a1b2c3d-a.wav,1,"{cell}",9\n2,b.wav,2,,3\n,c.wav,3,,'
+    text = f"annotation_id,audio,id,label,lead_time\n{rows}"
     assert marked(made(tmp_path / "csv", "a.wav", "b.wav", "c.wav", project_csv=text)) == wanted
     assert ag.read_dataset(tmp_path / "csv")[0].marks[0].channel is None
     tasks = [
@@ -120,7 +121,8 @@ def test_birdnet_results(tmp_path):
 
 
 def test_birdnets_nocall_is_no_label(tmp_path):
-    header = f"{RAVEN}\tCommon Name\tSpecies Code\tConfidence\tBegin Path\tFile Offset (s)\n1\tSpectrogram 1\t1\t0\t3\t0\t4000"
+    header = f"{RAVEN}\tCommon Name\tSpecies Code\tConfidence\tBegin Path\tFile Offset (s)"
+    header += "\n1\tSpectrogram 1\t1\t0\t3\t0\t4000"
     rows = {"a": "Owl\towl1\t0.8", "b": "nocall\tnocall\t1.0"}
     tables = {f"{n}.BirdNET.selection.table.txt": f"{header}\t{row}\t/site/{n}.wav\t0" for n, row in rows.items()}
     assert marked(made(tmp_path, "a.wav", "b.wav", tables)) == {"a.wav": [("Owl", 0, 3)], "b.wav": []}

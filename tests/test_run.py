@@ -38,7 +38,7 @@ def test_each_table_reads_back_as_a_dataset(cli, model, tmp_path, monkeypatch, o
     helpers.write(tmp_path / "a" / "x.wav", helpers.scene())
     helpers.write(tmp_path / "b" / "x.wav", helpers.scene(helpers.MARKS[1:]))
     assert cli("run", model, "a", "b", "--out", out, *(["--format", format] if format else [])).returncode == 0
-    clips = ag.read_dataset("." if format == "audacity" else out)
+    clips = ag.read_dataset(ag.Dataset(".", tables=out) if format == "audacity" else out)
     assert [clip.path.parts[-2] for clip in clips] == ["a", "b"]
     for clip in clips:
         assert [(m.label, m.onset, m.offset) for m in clip.marks] == [

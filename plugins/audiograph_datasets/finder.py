@@ -97,12 +97,11 @@ class Finder:
         if not candidates:
             return None
         name = self.name_of(table)
-        if same_folder := [each for each in candidates if folder_of(each) == folder_of(name)]:
-            return self._closest(same_folder, [], table, table.name)
-        found = self._closest(candidates, _folders(name), table, table.name)
+        same_folder = [each for each in candidates if folder_of(each) == folder_of(name)]
+        found, *others = same_folder or _closest(candidates, _folders(name))
         # A table among the recordings of one site is not about a namesake from another.
         is_astray = folder_of(name) in self._audio_folders and not _compatible(_folders(name), _folders(found))
-        return None if is_astray else found
+        return None if is_astray or others else found
 
     @cached_property
     def _audio_folders(self) -> set[str]:
@@ -137,21 +136,23 @@ class Finder:
             candidates = self._by_stem.get(_stem(last.partition("-")[2]), [])
         candidates = [name for name in candidates if self._could_be(name, folders, bool(_ABSOLUTE.match(cell)))]
         same_ending = [name for name in candidates if _folded(name).endswith(last)]
-        return self._closest(same_ending or candidates, folders, table, cell) if candidates else None
+        best = _closest(same_ending or candidates, folders)
+        if len(best) > 1:
+            raise ag.AudiographError(f"{table}: `{cell}` could mean {best[0]} or {best[1]}. Give its folder and ending.")
+        return best[0] if best else None
 
     def _could_be(self, name: str, folders: list[str], absolute: bool) -> bool:
         """`siteB/1.wav` is not `siteA/1.wav`. Another computer's folders count only if this dataset has them too."""
         own = _folders(name)
         return _compatible(own, folders) or (absolute and folders[_shared(own, folders)] not in self._all_folders)
 
-    def _closest(self, candidates: list[str], folders: list[str], table: Path, cell: str) -> str:
-        if len(candidates) == 1:
-            return candidates[0]
-        shared = {name: _shared(_folders(name), folders) for name in candidates}
-        first, second, *_ = sorted(candidates, key=lambda name: -shared[name])
-        if shared[first] == shared[second]:
-            raise ag.AudiographError(f"{table}: `{cell}` could mean {first} or {second}. Give the folder and ending.")
-        return first
+
+def _closest(candidates: list[str], folders: list[str]) -> list[str]:
+    if len(candidates) < 2:
+        return candidates
+    shared = {name: _shared(_folders(name), folders) for name in candidates}
+    most = max(shared.values())
+    return [name for name in candidates if shared[name] == most]
 
 
 def _wins(cell: str, name: str, claims: list[list[str]]) -> bool:

@@ -107,7 +107,7 @@ def open_table(path: Path, finder: Finder, given: dict[str, str], is_named: bool
     if roles and roles.is_about_recordings:
         return LabelTable(roles, finder, own)
     if roles and (roles.has_times or (is_expected and ending != ".json")):
-        problem = "no column names the recordings, and no recording has this file's name."
+        problem = "no column names the recordings, and no single recording has this file's name."
         raise roles.doubt(problem, f"--column file=NAME, or --skip {path.name}")
     if is_expected and not roles:
         raise _unused(path, "no header with a column such as `file_name` was found. Add one")

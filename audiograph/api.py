@@ -26,8 +26,8 @@ from audiograph.data.audio import count_channels, decode_pipe, read_audio, strea
 from audiograph.data.audio.containers import container_chunks
 from audiograph.data.audio.mono import to_mono
 from audiograph.data.audio.pcm import Pcm
-from audiograph.data.batch import UNSURE, Augmentation, Batch, Loss, Objective
-from audiograph.data.dataset import Clip, Dataset, DatasetReader, LabelRow, Mark, label_key
+from audiograph.data.batch import Augmentation, Batch, Loss, Objective
+from audiograph.data.dataset import UNSURE, Clip, Dataset, DatasetReader, LabelRow, Mark, label_key
 from audiograph.data.folders import find_audio, find_files, is_audio, is_litter, is_store
 from audiograph.data.reading import read_dataset, read_label_rows
 from audiograph.data.scenes import SceneOptions, mix_scenes

@@ -6,8 +6,6 @@ import attrs
 import torch
 from torch import Tensor
 
-UNSURE = 0.5
-
 
 @attrs.frozen
 class Batch:

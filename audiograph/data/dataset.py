@@ -8,6 +8,8 @@ from typing import ClassVar, NamedTuple
 
 import attrs
 
+UNSURE = 0.5  # between 0, where a label is absent, and 1, where it is present
+
 
 @attrs.frozen
 class Mark:

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from audiograph.core.ends import Samples
-from audiograph.data.batch import UNSURE
-from audiograph.data.dataset import Clip, Mark
+from audiograph.data.dataset import UNSURE, Clip, Mark
 
 CELLS_A_SECOND = 50
 _HOLD_SECONDS = 0.2  # a sound counts as going on for this long after a loud moment

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from audiograph.data.batch import UNSURE, Batch
-from audiograph.data.dataset import Mark
+from audiograph.data.batch import Batch
+from audiograph.data.dataset import UNSURE, Mark
 from audiograph.data.takes import Take
 
 

@@ -15,8 +15,8 @@ from torch.nn.functional import pad
 from audiograph.core.errors import AudiographError, suggest
 from audiograph.core.progress import Progress, unwatched
 from audiograph.core.registry import Registry, installed
-from audiograph.data.batch import UNSURE, Batch
-from audiograph.data.dataset import Clip
+from audiograph.data.batch import Batch
+from audiograph.data.dataset import UNSURE, Clip
 from audiograph.data.folders import find_audio
 from audiograph.data.reading import labels_of, read_dataset
 from audiograph.data.splits import Fold, hold_out

@@ -15,7 +15,7 @@ from audiograph.core.errors import AudiographError
 from audiograph.core.progress import Progress, unwatched
 from audiograph.core.registry import Registry, installed
 from audiograph.data.dataset import Clip
-from audiograph.data.reading import keep_labels, labels_of, read_dataset
+from audiograph.data.reading import as_heard, keep_labels, labels_of, read_dataset
 from audiograph.data.splits import Fold, hold_out, split_validation
 from audiograph.pipeline.model import WEIGHTS_FILE, read_weights, save_model
 from audiograph.pipeline.resolve import PIPELINE_FILE, PipelineLike
@@ -58,10 +58,13 @@ def train(
     rest, held = hold_out(clips, fold)
     with torch.random.fork_rng([]):
         graph = fresh_graph(pipeline, set or {}, labels or labels_of(clips), device, registry)
+        source = graph.pipeline.parts[graph.source].config
+        if not labels and (on_channel := labels_of(as_heard(clips, source))) != labels_of(clips):
+            graph = fresh_graph(pipeline, set or {}, on_channel, device, registry)
         settings = graph.pipeline.recipe.settings
         heard = _start_from(init, graph) if init is not None else []
         training, validating = split_validation(rest, settings.validation)
-        _require_labels(graph, training)
+        _require_labels(graph, as_heard(training, source))
         _require_in_range(graph, training)
         material = open_material(Path(dataset), graph, progress, fresh=True)
         background = material.prepare_training()

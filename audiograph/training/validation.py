@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from audiograph.core.ends import Decoder, Samples
-from audiograph.data.batch import UNSURE
+from audiograph.data.dataset import UNSURE
 from audiograph.data.takes import Take
 from audiograph.pipeline.build import Pipeline
 from audiograph.runtime.graph import Graph

@@ -138,7 +138,9 @@ class Finder:
         same_ending = [name for name in candidates if _folded(name).endswith(last)]
         best = _closest(same_ending or candidates, folders)
         if len(best) > 1:
-            raise ag.AudiographError(f"{table}: `{cell}` could mean {best[0]} or {best[1]}. Give its folder and ending.")
+            raise ag.AudiographError(
+                f"{table}: `{cell}` could mean {best[0]} or {best[1]}. Give its folder and ending."
+            )
         return best[0] if best else None
 
     def _could_be(self, name: str, folders: list[str], absolute: bool) -> bool:

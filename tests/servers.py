@@ -41,7 +41,7 @@ class Wall:
 
 @contextlib.contextmanager
 def serving(answer, certificate=None):
-    """Gives the port of a server that calls `answer(request, number)` for each GET."""
+    """Gives the port of a server that calls `answer(request, number)` for each GET or POST."""
     requests = []
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -51,6 +51,8 @@ def serving(answer, certificate=None):
             requests.append(self.path)
             with contextlib.suppress(OSError):
                 answer(self, len(requests))
+
+        do_POST = do_GET
 
         def log_message(self, *_):
             pass

@@ -3,7 +3,7 @@
 import csv
 import json
 import threading
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -11,6 +11,7 @@ import soundfile
 
 import audiograph as ag
 import helpers
+from cameras import START, listen
 
 SENTENCES = """
 import audiograph as ag
@@ -122,29 +123,6 @@ def test_a_rerun_replaces_its_own_results_until_they_are_edited(cli, model, wav,
     assert cli("run", model, other, "--out", out).returncode == 0 and "high" not in path.read_text()
     path.write_text(path.read_text().replace("low", "owl"))
     assert cli("run", model, wav, "--out", out).returncode == 2 and "owl" in path.read_text()
-
-
-START = datetime(2024, 5, 1, 5, 30, tzinfo=UTC)
-
-
-def listen(model, audio, names=("cam:door",), **options):
-    """A live run of `audio`, which is an array or a generator's function."""
-
-    class Camera(ag.Source):
-        Config = ag.load(model).pipeline.parts["audio"].kind.Config
-        rank = 0
-
-        @classmethod
-        def accepts(cls, name):
-            return name.startswith("cam:")
-
-        def recordings(self, names):
-            read = audio if callable(audio) else lambda: iter(np.array_split(audio, len(audio) // 16000))
-            return [ag.Recording(name.removeprefix("cam:"), read, live=True, start=START) for name in names]
-
-    registry = ag.Registry()
-    registry.register_loose(Camera)
-    return ag.run(ag.load(model, registry=registry), names, **options)
 
 
 @pytest.mark.parametrize("name", ["log.jsonl", "log.csv", "log.tsv"])

@@ -91,6 +91,10 @@ def _destination(out: Out, names: Sequence[str]) -> Destination:
     elif named and not os.path.exists(Path(out).parts[0]):
         hint = "If the `=` is part of a file's name, put `./` before it."
         raise AudiographError(f"There is no sink or format `{named[1]}`. {suggest(named[1], names)} {hint}")
+    if out.startswith("env:"):  # which keeps a secret out of the list of processes
+        variable, out = out.removeprefix("env:"), os.environ.get(out.removeprefix("env:"), "").strip()
+        if not _URL.match(out):
+            raise AudiographError(f"The environment variable `{variable}` holds no URL for `--out`.")
     if not out:
         raise AudiographError("`--out` needs a file, a folder, a URL, or `-` for standard output.")
     if out == "-":

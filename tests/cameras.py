@@ -25,5 +25,5 @@ def listen(model, audio, names=("cam:door",), **options):
             return [ag.Recording(name.removeprefix("cam:"), read, live=True, start=START) for name in names]
 
     registry = ag.Registry()
-    registry.register_loose(Camera)
+    registry.register_class(Camera)
     return ag.run(ag.load(model, registry=registry), names, **options)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from audiograph.cli.console import CLEAR_BELOW
 from audiograph.core.ends import Decoder, Recording, Sink, Target
 from audiograph.core.errors import printable
 from audiograph.core.frames import Outputs
@@ -57,11 +58,13 @@ class Monitor(Sink):
         if time.monotonic() - self._drawn > _REDRAW_SECONDS:
             self._drawn, lines = time.monotonic(), list(self._lines.values())[:_RECORDINGS]
             # Wrapping is off, so that each line is one row.
-            self._send("\x1b[J\x1b[?7l" + "".join(f"\n{each}" for each in lines) + f"\x1b[{len(lines)}F\x1b[?7h")
+            self._send(
+                CLEAR_BELOW + "\x1b[?7l" + "".join(f"\n{each}" for each in lines) + f"\x1b[{len(lines)}F\x1b[?7h"
+            )
 
     def clear(self) -> None:
         if self._drawn:
-            self._send("\x1b[J")
+            self._send(CLEAR_BELOW)
 
     def _send(self, text: str) -> None:
         self.file.write(text.encode(errors="replace"))

@@ -79,11 +79,11 @@ def run(
 
 def _without_sink_options(pipeline: str, settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     """`--set clips.before=2s` is for the sink that `--out` adds, unless the pipeline has a node of that name."""
+    from audiograph.core.ends import Sink
     from audiograph.core.registry import installed
-    from audiograph.jobs.destinations import sink_types
     from audiograph.pipeline.resolve import resolve
 
-    named = {key.partition(".")[0] for key in settings} & sink_types(installed()).keys()
+    named = {key.partition(".")[0] for key in settings} & installed().subclasses(Sink).keys()
     added = {name for name in named if name not in settings and f"{name}.type" not in settings}
     if added and not pipeline.lower().endswith(".onnx"):
         added -= resolve(pipeline, {}, installed()).nodes.keys()

@@ -11,7 +11,6 @@ import attrs
 
 from audiograph.core.ends import Decoder, Sink
 from audiograph.core.errors import AudiographError, OptionError, suggest
-from audiograph.core.registry import Registry
 from audiograph.pipeline.build import Pipeline
 from audiograph.pipeline.convert import structure, unstructure
 
@@ -54,10 +53,6 @@ class Outlet:
     def has_a_file_for_each(self) -> bool:
         """Whether a sink that writes one file is given a folder, which then gets a file for each recording."""
         return self.destination is not None and self.destination.is_folder and "" not in self.kind.endings
-
-
-def sink_types(registry: Registry) -> dict[str, Any]:
-    return registry.subclasses(Sink)
 
 
 def choose_outlets(
@@ -123,7 +118,7 @@ class _Sinks:
     """The installed sinks, and those that a pipeline declares. A declared one brings its options and inputs."""
 
     def __init__(self, pipeline: Pipeline) -> None:
-        self.pipeline, self.types = pipeline, sink_types(pipeline.registry)
+        self.pipeline, self.types = pipeline, pipeline.registry.subclasses(Sink)
         parts = {name: pipeline.parts[name] for name in pipeline.named(Sink)}
         self.declared = {name: Outlet(name, part.kind, part.config, part.inputs) for name, part in parts.items()}
         self.untaken = dict(self.declared)

@@ -2,7 +2,9 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+import torch
 
 import audiograph as ag
 import helpers
@@ -62,14 +64,65 @@ def test_a_model_names_the_package_that_it_needs(tiny, beeps, tmp_path, monkeypa
         ag.load(tmp_path / "m")
 
 
-def test_a_notebook_can_define_a_class_again():
+def gained(registry, kind):
+    """What a sample of 1 becomes: offline, and in the compiled step."""
+    graph = ag.load({"nodes": {"audio": {"type": "file"}, "gain": {"type": kind}}}, registry=registry)
+    with graph.stream() as stream:
+        assert stream.streams.engine.compiled
+        return graph([[1.0]])["gain"].values.item(), stream.push(np.ones(1, np.float32))["gain"].values.item()
+
+
+def test_a_class_that_a_notebook_defines_again_streams_its_new_code():
     registry = ag.Registry()
     for factor in (2, 3):
-        registry.register_class(
-            type("MyGain", (ag.Pointwise,), {"compute": lambda _, frames, factor=factor: factor * frames})
-        )
-    graph = ag.load({"nodes": {"audio": {"type": "file"}, "gain": {"type": "my_gain"}}}, registry=registry)
-    assert graph([[1.0]])["gain"].values.item() == 3
+        registry.register_class(type("MyGain", (ag.Pointwise,), {"compute": lambda _, x, factor=factor: factor * x}))
+        assert gained(registry, "my_gain") == (factor, factor)
+
+
+def test_an_edited_file_streams_its_new_code(tmp_path):
+    registry, path = ag.Registry(), tmp_path / "edited.py"
+    for factor in (2, 3):
+        path.write_text(LOOSE.replace("2 *", "scale() *") + f"\n\nFACTOR = {factor}\nscale = lambda: FACTOR\n")
+        registry.register_file(path)
+        assert gained(registry, "twice") == (factor, factor)
+
+
+def test_a_file_may_hold_both_hooks_and_plain_nodes(tmp_path):
+    hook = "@ag.hookimpl\ndef audiograph_pipelines():\n    return {'mine': __file__.replace('.py', '.yaml')}\n"
+    (tmp_path / "both.py").write_text(LOOSE + hook)
+    (tmp_path / "both.yaml").write_text("nodes: {audio: {type: file}, gain: {type: twice}}")
+    registry = ag.Registry()
+    for _ in range(2):
+        registry.register_file(tmp_path / "both.py")
+    assert ag.load("mine", registry=registry)([[1.0]])["gain"].values.item() == 2
+
+
+class PlainLstm(ag.Node):
+    def __init__(self, config, frames):
+        super().__init__(config, frames, shape=(4,))
+        self.cell = torch.nn.LSTM(frames.features, 4, batch_first=True)
+
+    def initial_state(self, batch):
+        return torch.zeros(batch, 4), torch.zeros(batch, 4)
+
+    def step(self, inputs, state):
+        output, after = self.cell(inputs.frames, tuple(part[None] for part in state))
+        return output, tuple(part[0] for part in after)
+
+
+def test_a_node_that_does_not_compile_is_named_once_with_the_remedy(caplog):
+    registry = ag.Registry()
+    registry.register_class(PlainLstm)
+    nodes = {"audio": {"type": "file"}, "mel": {"type": "log_mel", "bands": 8}, "memory": {"type": "plain_lstm"}}
+    graph = ag.load({"nodes": nodes | {"wide": {"type": "linear", "width": 2}}}, registry=registry)
+    for _ in range(3):
+        assert not graph.streams(1).engine.compiled
+    assert caplog.text.count("`memory` does not compile") == 1
+    assert "`gru`" in caplog.text and "eager =" in caplog.text
+
+
+def test_filters_of_ones_own_frontend_say_what_to_write(cli, tmp_path):
+    assert "a method `learned_filters`" in cli("check", "features", "--filters", tmp_path / "f.png").stderr
 
 
 def test_every_generated_plugin_installs_and_passes_its_tests(cli, tmp_path):

@@ -2,6 +2,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 import audiograph as ag
 import helpers
@@ -128,3 +129,38 @@ def test_an_onnx_file(tmp_path):
     np.testing.assert_array_equal(found["encoder"].row(0)[:40, 0], AUDIO.reshape(40, -1).max(1))
     assert [(event.onset, event.offset) for event in found["events"][0]] == [mark[1:] for mark in helpers.MARKS]
     check_node("onnx_model", options)
+
+
+def wav2vec2_tagger(transformers, folder, **about):
+    layers = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    config = transformers.Wav2Vec2Config(conv_dim=[8] * 7, id2label={0: "yes", 1: "no", 2: "up"}, **layers, **about)
+    transformers.Wav2Vec2ForSequenceClassification(config).save_pretrained(folder)
+    transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
+    return {"type": "pretrained", "model": str(folder), "window": "1s"}
+
+
+def test_a_single_label_model_gives_a_softmax(transformers, tmp_path):
+    encoder = wav2vec2_tagger(transformers, tmp_path, problem_type="single_label_classification")
+    torch.testing.assert_close(ag.load(pipeline(encoder))(AUDIO[None])["encoder"].row(0).sum(1), torch.ones(5))
+
+
+def test_a_checkpoint_that_lacks_its_head_is_refused(transformers, tmp_path):
+    encoder, path = wav2vec2_tagger(transformers, tmp_path), tmp_path / "model.safetensors"
+    rest = {key: value.clone() for key, value in load_file(path).items() if not key.startswith("classifier")}
+    save_file(rest, path, {"format": "pt"})
+    with pytest.raises(ag.PipelineError, match="no weights for `classifier.bias`.*output: embedding"):
+        ag.load(pipeline(encoder))
+    assert ag.load(pipeline(encoder | {"output": "embedding"})).nodes["encoder"].output.shape == (16,)
+
+
+def test_tuning_wav2vec2_depends_on_the_seed_alone(transformers, beeps, tmp_path):
+    encoder = wav2vec2_tagger(transformers, tmp_path / "w", mask_time_prob=0.5) | {
+        "output": "embedding",
+        "frozen": False,
+    }
+    own, weights = pipeline(encoder, scores={"type": "classifier"}), []
+    for seed in (1, 2):
+        np.random.seed(seed)
+        graph = ag.train(own, beeps, tmp_path / str(seed), {"train.steps": 2, "train.batch": 2})
+        weights.append(graph.state_dict())
+    torch.testing.assert_close(*weights, rtol=0, atol=0)

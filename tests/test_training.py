@@ -15,7 +15,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 import audiograph as ag
 import helpers
+from audiograph.core.registry import installed
 from audiograph.pipeline.model import read_weights
+from audiograph.training.fresh import fresh_graph
 from audiograph_training.augmentations import Mix, Shift, Speed
 from audiograph_training.losses import Focal
 
@@ -46,9 +48,17 @@ def test_multiple_instance_pooling_finds_the_times(cli, tiny, beeps, tmp_path, w
     "name", ["adaptive_transformer", "cached_transformer", "cnn", "crnn", "gabor_attention", "sknet"]
 )
 def test_the_papers_pipelines_train_and_score(name, beeps, tmp_path):
-    graph = ag.train(name, beeps, tmp_path, {"train.steps": 3, "train.batch": 2})
+    settings = {"train.steps": 3, "train.batch": 2}
+    graph, start = (
+        ag.train(name, beeps, tmp_path, settings),
+        fresh_graph(name, settings, ["high", "low"], "cpu", installed()),
+    )
     assert ag.evaluate(graph, beeps).metrics["recordings"] == 4
-    assert graph(helpers.scene()[None, :9000])["scores"].values.isfinite().all()
+    for node in graph.pipeline.tensor_nodes:
+        pairs = zip(graph.nodes[node].parameters(), start.nodes[node].parameters(), strict=True)
+        moves = [(after - before).abs().max().item() for after, before in pairs]
+        # Three steps move a weight a little. A node that the loss does not reach would stay where it began.
+        assert not moves or 0 < max(moves) < 0.2, node
 
 
 def test_timed_labels_train_and_set_thresholds(cli, tiny, beeps, tmp_path, wav, offline):

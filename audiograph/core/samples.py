@@ -1,5 +1,7 @@
 """Keeping broken samples out of a graph's state."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,8 +12,10 @@ Samples = NDArray[np.float32]
 LOUDEST = 1e12  # far above any audio, and its square still fits float32
 
 
-def all_good(samples: Samples) -> bool:
-    return float(np.vdot(samples, samples)) <= LOUDEST**2  # the quickest pass that NaN fails
+def all_good(samples: Any) -> bool:
+    """For an array or a tensor. It is the quickest pass that NaN fails, and in which nothing cancels."""
+    flat = samples.ravel()
+    return float(flat.dot(flat)) <= LOUDEST**2
 
 
 def silence_bad(samples: Samples, sample_rate: int, start: int, name: str, warn: bool = True) -> Samples:

@@ -18,15 +18,6 @@ from audiograph.data.takes import Take
 FORMAT = 1
 
 
-def stamp(path: Path) -> list[int] | None:
-    """Changes when the file does."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return [status.st_size, status.st_mtime_ns]
-
-
 class FeatureStore(torch.utils.data.Dataset[dict[str, Any]]):
     """Item n has a recording's `values [frames, *shape]`, `times`, `target [labels]`, `labels`, `events` and `file`."""
 

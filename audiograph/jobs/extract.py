@@ -13,13 +13,16 @@ import filelock
 import torch
 
 from audiograph.core.errors import AudiographError, StaleWeightsError, suggest
-from audiograph.core.files import write_text
+from audiograph.core.files import stamp, write_text
 from audiograph.core.progress import Progress, unwatched
 from audiograph.data.audio import AUDIO_ENDINGS
 from audiograph.data.dataset import Clip
 from audiograph.data.folders import STORE_FILE, find_audio, is_store
 from audiograph.data.reading import NoLabels, as_heard, read_dataset, require_marks_inside
 from audiograph.data.store import FORMAT, FeatureStore, clip_row, stamp
+from audiograph.data.folders import find_audio
+from audiograph.data.reading import NoLabels, read_dataset
+from audiograph.data.store import FORMAT, STORE_FILE, FeatureStore, is_store
 from audiograph.data.table import write_csv
 from audiograph.graph.node import Node
 from audiograph.graph.plan import needed_stages

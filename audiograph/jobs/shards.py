@@ -13,11 +13,10 @@ import numpy as np
 from audiograph.core.ends import Recording, Samples
 from audiograph.core.errors import AudioWarning
 from audiograph.core.faults import from_json, report, to_json
-from audiograph.core.files import whole_file, write_text
+from audiograph.core.files import stamp, whole_file, write_text
 from audiograph.data.audio import stream_audio
 from audiograph.data.dataset import Clip
 from audiograph.data.decoded import fingerprint
-from audiograph.data.store import stamp
 from audiograph.data.takes import cell_levels
 from audiograph.jobs.drive import drive_files
 from audiograph.runtime.graph import Graph

@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 
 from audiograph.core.errors import AudiographError
 from audiograph.core.frames import Frames
-from audiograph.core.samples import LOUDEST, silence_bad
+from audiograph.core.samples import LOUDEST, all_good, silence_bad
 from audiograph.graph.plan import Plan
 from audiograph.graph.span import Count, Span
 from audiograph.graph.steppers import Stepper, step_in_pieces
@@ -94,8 +94,7 @@ def _without_padding(values: Tensor, counts: Sequence[int]) -> Tensor:
 
 
 def _without_bad(samples: Tensor, first: int, plan: Plan) -> Tensor:
-    flat = samples.detach().reshape(-1)
-    if torch.dot(flat, flat).item() <= LOUDEST**2:  # one pass, which NaN fails, and in which nothing cancels
+    if all_good(samples.detach()):
         return samples
     for row, values in enumerate(samples.detach().cpu().numpy()):
         silence_bad(values, plan.edges[plan.source].spec.sample_rate, first, f"row {row}")

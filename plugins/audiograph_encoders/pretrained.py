@@ -3,6 +3,7 @@ import os
 from typing import Any, Literal, Self
 
 import attrs
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,6 +11,7 @@ import audiograph as ag
 from audiograph_encoders.sliding import Sliding, SlidingModel, anchored
 
 _TAGGERS = ("ForAudioClassification", "ForSequenceClassification")
+_ONLY_IN_PRETRAINING = "masked_spec_embed"  # fine-tuned wav2vec2 checkpoints leave it out
 _WHISPER_SECONDS = 30
 
 
@@ -25,6 +27,9 @@ class Pretrained(SlidingModel):
     class Config(Sliding):
         model: str = attrs.field(default="", converter=anchored, metadata={"doc": "A name on the hub, or a folder."})
         output: Literal["auto", "embedding"] = ag.option("auto", "`auto` gives scores if the model has labels.")
+        activation: Literal["auto", "sigmoid", "softmax", "none"] = ag.option(  # type: ignore[assignment]
+            "auto", "Turns logits into scores. `auto` is `softmax` for a single-label model, and otherwise `sigmoid`."
+        )
         frozen: bool = ag.option(True, "Leave its weights as they are in training.", retrain=False)
 
     def __init__(self, config: Config, audio: ag.Spec) -> None:
@@ -41,7 +46,8 @@ class Pretrained(SlidingModel):
         self.model = (model.encoder if self.kind == "whisper" and not labels else model).float().eval()
         if config.frozen:
             self.model.requires_grad_(False)
-        self.declare(self.count_features(), labels, config.activation)
+        own = "softmax" if model.config.problem_type == "single_label_classification" else "sigmoid"
+        self.declare(self.count_features(), labels, own if config.activation == "auto" else config.activation)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -55,6 +61,8 @@ class Pretrained(SlidingModel):
             for row in windows.cpu().numpy()
         ]
         inputs = {key: torch.cat([own[key] for own in each]).to(windows.device) for key in each[0]}
+        if self.model.training:
+            np.random.seed(int(torch.randint(2**32, ())))  # wav2vec2 masks by numpy's generator; torch's is seeded
         found = self.model(**inputs)
         if self.tags or self.kind.startswith("clap"):
             return found.logits if self.tags else found.audio_embeds
@@ -88,10 +96,18 @@ def _load(config: Pretrained.Config) -> tuple[Any, Any, tuple[str, ...]]:
         kind: Any = transformers.AutoModelForAudioClassification if tags else transformers.AutoModel
         kind = transformers.ClapAudioModelWithProjection if about.model_type.startswith("clap") else kind
         # A model's own choice of attention could name a kernel to fetch from the hub.
-        model = kind.from_pretrained(config.model, use_safetensors=True, attn_implementation="eager", **safe)
+        options = {"use_safetensors": True, "attn_implementation": "eager", "output_loading_info": True}
+        model, loading = kind.from_pretrained(config.model, **options, **safe)
         extractor = transformers.AutoFeatureExtractor.from_pretrained(config.model, **safe)
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         hint = "" if ag.downloads_allowed() or os.path.isdir(config.model) else " To fetch it, add --download."
         reason = "it is not on this computer." if hint else str(error).strip().partition("\n")[0]
         raise ag.OptionError("model", f"`{config.model}` cannot be loaded: {reason}{hint}") from error
+    if missing := sorted(key for key in loading["missing_keys"] if not key.endswith(_ONLY_IN_PRETRAINING)):
+        fix = " For its embedding, set `output: embedding`." if tags else ""
+        raise ag.OptionError(
+            "model", f"`{config.model}` has no weights for `{missing[0]}`, which would be random.{fix}"
+        )
+    for key in loading["missing_keys"]:
+        torch.nn.init.constant_(model.get_parameter(key), 0.5)  # the same at each load, so that results can be reused
     return extractor, model, tuple(str(about.id2label[n]) for n in range(about.num_labels)) if tags else ()

@@ -36,7 +36,7 @@ class Prototypes(ag.Head, ag.Pointwise):
         Prototypes.built += 1
 
     def compute(self, frames):
-        return torch.sigmoid(frames @ self.centres.T + self.bias)
+        return torch.sigmoid(frames.flatten(2) @ self.centres.T + self.bias)
 
 
 def test_an_outsiders_head_trains_and_is_built_once_on_loading(tiny, beeps, tmp_path):

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from audiograph.core.errors import AudiographError
+from audiograph.core.files import stamp
 from audiograph.core.spec import Spec
 from audiograph.data.dataset import Clip, Mark
 from audiograph.data.decoded import fingerprint

@@ -19,8 +19,6 @@ from audiograph.data.dataset import Dataset
 from audiograph.data.folders import is_store
 from audiograph.data.reading import keep_labels, labels_of, read_dataset
 from audiograph.data.splits import Fold, hold_out, with_folds
-from audiograph.data.store import stamp
-from audiograph.data.store import is_store
 from audiograph.data.table import write_csv
 from audiograph.evaluation.comparison import Comparison, Run
 from audiograph.evaluation.evaluate import evaluate

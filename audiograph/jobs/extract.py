@@ -19,10 +19,7 @@ from audiograph.data.audio import AUDIO_ENDINGS
 from audiograph.data.dataset import Clip
 from audiograph.data.folders import STORE_FILE, find_audio, is_store
 from audiograph.data.reading import NoLabels, as_heard, read_dataset, require_marks_inside
-from audiograph.data.store import FORMAT, FeatureStore, clip_row, stamp
-from audiograph.data.folders import find_audio
-from audiograph.data.reading import NoLabels, read_dataset
-from audiograph.data.store import FORMAT, STORE_FILE, FeatureStore, is_store
+from audiograph.data.store import FORMAT, FeatureStore, clip_row
 from audiograph.data.table import write_csv
 from audiograph.graph.node import Node
 from audiograph.graph.plan import needed_stages

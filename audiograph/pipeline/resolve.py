@@ -41,6 +41,10 @@ def _locate(name: str, folder: Path, registry: Registry, chain: list[Path]) -> P
     if (path / PIPELINE_FILE).is_file():
         path /= PIPELINE_FILE
     installed = registry.offers("pipeline")
+    if path.suffix.lower() == ".onnx":
+        raise PipelineError(
+            f"{name}: only `run` and `serve` take an exported file. Name the pipeline that it came from."
+        )
     if path.is_file() and not (name in installed and path.resolve() in chain):
         return path
     if name in installed:

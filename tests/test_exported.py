@@ -1,0 +1,84 @@
+"""An exported file in place of its pipeline."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import audiograph as ag
+import helpers
+
+pytestmark = pytest.mark.xdist_group("exported")
+SAVED = Path(__file__).with_name("saved")
+AUDIO = helpers.scene()
+
+
+@pytest.fixture(scope="module")
+def exported(model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("exported") / "beeps.onnx"
+    ag.export(ag.load(model), path)
+    return path
+
+
+@pytest.mark.parametrize("options", [[], ["--stream"], ["--set", "events.labels=low", "--set", "events.min_gap=3s"]])
+def test_run_gives_the_pipelines_events(options, cli, exported, model, wav):
+    found, wanted = (cli("run", each, wav, "--format", "jsonl", *options).stdout for each in (exported, model))
+    helpers.assert_same_events(helpers.events_in(found), helpers.events_in(wanted))
+
+
+@pytest.fixture(scope="module")
+def first_format():
+    return ag.load(SAVED / "export-1" / "model.onnx"), ag.load(SAVED / "export-1")
+
+
+@settings(max_examples=15)
+@given(st.integers(0, len(AUDIO)), st.integers(200, 40000))
+def test_a_file_of_the_first_format_streams_its_models_scores(first_format, length, size):
+    old, graph = first_format
+    audio, stream = AUDIO[:length], old.stream(outputs=["audio", "scores", "events"])
+    pieces = [*(stream.push(audio[start : start + size]) for start in range(0, length, size)), stream.finish()]
+    wanted = graph(audio[None])
+    scores, times = ([getattr(piece["scores"], kind)() for piece in pieces] for kind in ("numpy", "seconds"))
+    np.testing.assert_allclose(np.concatenate(scores), wanted["scores"].numpy(), 1e-4, 1e-4)
+    np.testing.assert_array_equal(np.concatenate(times), wanted["scores"].seconds())
+    np.testing.assert_array_equal(np.concatenate([piece["audio"].numpy() for piece in pieces]), audio)
+    events = [(e.label, e.onset, e.offset) for piece in pieces for e in piece["events"][0]]
+    assert events == [(e.label, e.onset, e.offset) for e in wanted["events"][0]]
+
+
+def test_it_reaches_every_kind_of_sink_without_torch(exported, wav, tmp_path):
+    code = "import sys; sys.modules['torch'] = None; from audiograph.cli import main; main()"
+    outs = ["--out", "e.jsonl", "--out", "s.npz", "--out", "clips=clips/", "--out", "p.png"]
+    done = subprocess.run([sys.executable, "-c", code, "run", exported, wav, *outs], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0 and not done.stderr, done.stderr
+    helpers.assert_marks(helpers.events_in((tmp_path / "e.jsonl").read_text()))
+    assert len(list((tmp_path / "clips").rglob("*.wav"))) == 3 and len(np.load(tmp_path / "s.npz")) == 2
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("audio.sample_rate=8000", "exported for 16000 Hz"),
+        ("scores.pool=1s", "no such option"),
+        ("more={type: pool, after: scores}", "cannot be added to an exported model"),
+    ],
+)
+def test_a_change_to_the_step_itself_is_refused(setting, message, cli, exported, wav):
+    done = cli("run", exported, wav, "--set", setting)
+    assert done.returncode == 2 and message in done.stderr
+
+
+def test_other_onnx_files_are_named(cli, exported, wav, tmp_path):
+    (tmp_path / "cut.onnx").write_bytes(exported.read_bytes()[:500])
+    foreign = onnx.load(exported)
+    del foreign.metadata_props[:]
+    onnx.save(foreign, tmp_path / "foreign.onnx")
+    for name, message in {"cut": "is damaged", "foreign": "`onnx_model` node", "absent": "No such file"}.items():
+        done = cli("run", tmp_path / f"{name}.onnx", wav)
+        assert done.returncode == 2 and message in done.stderr
+    assert "exported file" in cli("check", exported).stderr

@@ -69,7 +69,13 @@ class Journal:
                 break
         recording = result.recording
         if result.error is None and recording.path is not None:
-            entry = {"fingerprint": self.fingerprint, "name": recording.name, "stamp": stamp(recording.path)}
-            entry |= {"seconds": result.seconds, "events": events, "faults": to_json(result.faults)}
+            entry = {
+                "fingerprint": self.fingerprint,
+                "name": recording.name,
+                "stamp": stamp(recording.path),
+                "seconds": result.seconds,
+                "events": events,
+                "faults": to_json(result.faults),
+            }
             with self.path.open("a") as file:
                 file.write("\n" + json.dumps(entry))

@@ -73,7 +73,7 @@ class Cutter:
 
     def _new_spool(self) -> "tempfile.SpooledTemporaryFile[bytes]":
         """An event can last for hours, and its audio then waits on disk."""
-        return tempfile.SpooledTemporaryFile(_SPOOL_MEMORY, dir=self._folder)
+        return tempfile.SpooledTemporaryFile(_SPOOL_MEMORY, dir=str(self._folder))
 
     def _forget_before(self, first: int) -> None:
         with self._spool as old:

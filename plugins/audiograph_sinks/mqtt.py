@@ -66,7 +66,7 @@ class Publisher:
     """The connection to a broker, which it opens whenever it is needed. A run over files has no `sensors` or status."""
 
     def __init__(self, url: SplitResult, tls: ssl.SSLContext | None, topic: str, sensors: Sensors | None) -> None:
-        self._address = url.hostname, url.port or (8883 if tls else 1883)
+        self._address = url.hostname or "", url.port or (8883 if tls else 1883)
         self._user = unquote(url.username or "") or os.environ.get("AUDIOGRAPH_MQTT_USERNAME")
         self._password = unquote(url.password or "") or os.environ.get("AUDIOGRAPH_MQTT_PASSWORD")
         if self._password and not self._user:
@@ -142,7 +142,7 @@ class Publisher:
             client.on_message = lambda _client, _data, message: self._note(message.topic, message.payload)
             client.subscribe(self._sensors.status_topic)
 
-    def _note(self, topic: str, payload: bytes) -> None:
+    def _note(self, topic: str, payload: bytes | bytearray) -> None:
         self._retained[topic] = payload.decode(errors="replace")
 
     def _update_statuses(self, sensors: Sensors) -> None:

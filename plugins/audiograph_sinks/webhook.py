@@ -63,7 +63,7 @@ class Poster:
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
     """urllib would follow one with a GET, which has lost the event and looks like a success."""
 
-    def redirect_request(self, *_: object) -> None:  # type: ignore[override]
+    def redirect_request(self, *_: object) -> None:
         return None
 
 

@@ -15,6 +15,8 @@ OPTIONS = {
     "sknet": {"blocks": 1, "width": 8},
     "transformer": SMALL,
     "change_gate": {"hold": "50ms"},
+    "gate": {"threshold": 1.0, "lead": "30ms", "hold": "20ms"},
+    "model": {"from": "detect", "output": "stem"},
 }
 NEED_FILES = {"pretrained", "onnx_model", "tflite_model"}  # checked in test_pretrained.py and test_model_files.py
 NODES = [n for n, found in installed().offers("node").items() if issubclass(found[0].value, ag.Node)]

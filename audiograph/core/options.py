@@ -21,6 +21,8 @@ class Configurable:
     Config: ClassVar[type] = NoOptions
     role: ClassVar[Literal["source", "node", "head", "decoder", "sink"]]
     by_label: ClassVar[tuple[str, ...]] = ()  # options whose maps, by label, are merged and not replaced
+    paths: ClassVar[tuple[str, ...]] = ()  # options that name a file, which is first looked for beside the pipeline's
+    any_rate: bool = False  # True if its later ports may have any rate. It is given their latest frame.
     transparent: bool = False  # True if adding or removing the node keeps the weights after it right
 
     @classmethod
@@ -31,6 +33,13 @@ class Configurable:
     def files(self) -> Sequence[Path]:
         """The files that its results depend on, such as a model. When one changes, earlier results are not reused."""
         return ()
+
+    def save_copy(self, folder: Path) -> dict[str, Path]:
+        """For a saved model: copy what the `paths` options name into the new `folder`, and give each one's copy.
+
+        A node that does so finds its weights in the copy.
+        """
+        return {}
 
     def makeup(self) -> list[Any]:
         """The classes and arrays that its results depend on."""
@@ -54,6 +63,11 @@ def option(default: Any, doc: str, *, low: float | None = None, high: float | No
                 raise OptionError(field.name, f"must be at most {high:g}, not {number}.")
 
     return attrs.field(default=default, validator=within_limits, metadata={"doc": doc, "retrain": retrain})
+
+
+def fields_of(config: type) -> dict[str, "attrs.Attribute[Any]"]:
+    """By the names that users write. The field `from_` is the option `from`, which Python keeps for itself."""
+    return {field.name.removesuffix("_"): field for field in attrs.fields(attrs.resolve_types(config))}  # type: ignore[arg-type]
 
 
 def owner_of(name: str) -> str:

@@ -1,13 +1,12 @@
-"""Skipping work: the nodes behind a gate run on the blocks that it keeps, and hold their output between."""
+"""Skipping work: the nodes behind a gate run only on the blocks that it keeps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from audiograph.core.errors import PipelineError
 from audiograph.graph.bases import Pointwise
-from audiograph.graph.block import Wired
 from audiograph.graph.node import Inputs, Node, State, Timing
 from audiograph.graph.plan import Plan
 from audiograph.graph.span import Count
@@ -16,19 +15,48 @@ Step = Callable[[Tensor, State, Count, Count | None], tuple[Sequence[Tensor], St
 
 
 class Gate(Pointwise):
-    """The last part of a gate's block. Its ports are the frames, and one value a frame: above 0 keeps the frame."""
+    """The last part of a gate's block. Its ports are the frames, and one value a frame: above 0 keeps the frame.
 
-    def compute(self, frames: Tensor, keep: Tensor) -> Tensor:
+    While it is shut, the nodes behind it pause and hold their output. In a subclass that sets `holds = False`, they
+    give zeros instead, and start afresh each time that it opens. The second port may have any rate.
+    """
+
+    any_rate = True
+    holds: ClassVar[bool] = True
+
+    def compute(self, frames: Tensor, keep: Tensor | None = None) -> Tensor:
         return frames
 
 
-class Gated(Node):
-    """One output of the nodes behind a gate. They form a plan of their own, whose clock counts kept blocks."""
+class Ungated(Pointwise):
+    """A part of a block that ends the reach of a gate. The parts after it run on every frame."""
 
-    def __init__(self, inner: Plan) -> None:
+    def compute(self, frames: Tensor) -> Tensor:
+        return frames
+
+
+class Muted(Pointwise):
+    """Stands for a gate that has no work to skip."""
+
+    any_rate = True
+
+    def compute(self, frames: Tensor, keep: Tensor) -> Tensor:
+        return torch.where(keep.reshape(*frames.shape[:2], *[1] * len(self.input.shape)) > 0, frames, 0.0)
+
+
+class Gated(Node):
+    """One output of the nodes behind a gate. They form a plan of their own, whose clock counts kept blocks.
+
+    Its state is the output that it holds, that clock, and the state of that plan.
+    """
+
+    any_rate = True
+
+    def __init__(self, inner: Plan, gate: str, holds: bool) -> None:
         (name,) = inner.outputs
         super().__init__(None, inner.edges[inner.source].spec, timing=Timing(inner.block, inner.per_block[name]))
-        self.inner, self.output = inner, inner.edges[name].spec
+        self.inner, self.gate, self.holds, self.output = inner, gate, holds, inner.edges[name].spec
+        self._start = inner.initial_state(1, torch.device("cpu"))
 
     def initial_state(self, batch: int) -> State:
         held, done = torch.zeros(batch, 1, *self.output.shape), torch.zeros(batch, dtype=torch.int64)
@@ -37,62 +65,76 @@ class Gated(Node):
     def length(self, frames: Count) -> Count:
         return self.inner.lengths(frames)[0]
 
+    def kept_blocks(self, flags: Tensor) -> Tensor:
+        """`[batch, blocks]`: those in which the gate keeps any frame."""
+        return flags.flatten(1).unflatten(1, (-1, self.timing.takes)).amax(2) > 0
+
+    def real_frames(self, inputs: Inputs) -> Tensor:
+        """`[batch, blocks]`: how many of each block's frames lie inside the recording."""
+        return inputs.span.valid.unflatten(1, (-1, self.timing.takes)).sum(2)
+
     def step(self, inputs: Inputs, state: State) -> tuple[Tensor, State]:
         after = tuple(part.clone() for part in state)
         return self.advance(inputs, after, self.inner.step), after
 
     def advance(self, inputs: Inputs, state: State, step: Step) -> Tensor:
-        """Changes `state` in place, and only in the rows that keep a block."""
-        (frames, flags), (held, done, *inner), span = inputs.ports, state, inputs.span
-        takes, gives = self.timing.takes, self.timing.gives
-        keep = flags.reshape(span.batch, -1, takes).amax(2) > 0
-        counts = keep.sum(1).tolist()
-        output = held.repeat_interleave(keep.shape[1] * gives, 1)
+        """Changes `state` in place."""
+        held, done, *inner = state
+        keep = self.kept_blocks(inputs.ports[1])
+        output = held.repeat_interleave(keep.shape[1] * self.timing.gives, 1)
+        if self.holds:
+            self._run(keep, inputs, state, step, output)
+            return output
+        for opening in _openings(keep):
+            done *= opening[:, 0] | ~opening.any(1)  # only one that reaches back into the last step goes on
+            starting = opening.any(1) & (done == 0)
+            for part, start in zip(inner, self._start, strict=True):
+                part[starting] = start.to(part.device)
+            self._run(opening, inputs, state, step, output)
+        done *= keep[:, -1]
+        return output
+
+    def _run(self, keep: Tensor, inputs: Inputs, state: State, step: Step, output: Tensor) -> None:
+        """Steps each row over its kept blocks, as if they followed one another, and writes into `output`."""
+        held, done, *inner = state
+        takes, gives, counts = self.timing.takes, self.timing.gives, keep.sum(1).tolist()
         for count in set(counts) - {0}:  # rows that keep as many blocks step together
             rows = torch.tensor([row for row, own in enumerate(counts) if own == count], device=keep.device)
             kept, first = keep[rows], done[rows]
-            blocks = frames.unflatten(1, (-1, takes))[rows][kept].view(len(rows), -1, *self.input.shape)
+            row, block = kept.nonzero().unbind(1)
+            frames = inputs.frames.unflatten(1, (-1, takes))[rows[row], block].view(len(rows), -1, *self.input.shape)
             length = None
-            if span.length is not None:
-                length = first * takes + (span.valid[rows].unflatten(1, (-1, takes)).sum(2) * kept).sum(1)
-            (new,), after = step(blocks, tuple(part[rows] for part in inner), first, length)
+            if inputs.span.length is not None:
+                length = first * takes + (self.real_frames(inputs)[rows] * kept).sum(1)
+            (new,), after = step(frames, tuple(part[rows] for part in inner), first, length)
             for part, own in zip(inner, after, strict=True):
                 part[rows] = own
+            done[rows] = first + count
+            if not self.holds:
+                output.unflatten(1, (-1, gives))[rows[row], block] = new.reshape(-1, gives, *self.output.shape)
+                continue
             if count < keep.shape[1]:
                 latest = kept.cumsum(1)[:, :, None] * gives
                 index = latest - kept[:, :, None] * torch.arange(gives - 1, -1, -1, device=keep.device)
                 new = torch.cat([held[rows], new], 1)[torch.arange(len(rows))[:, None], index.flatten(1)]
-            output[rows], held[rows], done[rows] = new, new[:, -1:], first + count
-        return output
+            output[rows], held[rows] = new, new[:, -1:]
 
 
-def behind_gates(stages: Sequence[Wired], outputs: Sequence[str]) -> list[Wired]:
-    """Replace the stages behind each gate by a `Gated` stage for each of their outputs. Those come last."""
-    gates = {stage.name: stage for stage in stages if isinstance(stage.node, Gate)}
-    behind: dict[str, str] = {}
-    for stage in stages:
-        feeders = {name if name in gates else behind.get(name) for name in stage.inputs}
-        if gate := min(filter(None, feeders), default=None):
-            node = stage.owner
-            if len(feeders) > 1 or stage.name in gates:
-                raise PipelineError(f"`{node}` is behind the gate `{gate}`, so it can read only what passed that gate.")
-            if stage.node.timing.delay or stage.node.whole_clip:
-                raise PipelineError(f"`{node}` looks ahead, so it must come before the gate `{gate}`.")
-            behind[stage.name] = gate
-    gated = []
-    for name in filter(behind.__contains__, outputs):
-        gate_stage = gates[behind[name]]
-        own = [stage for stage in stages if behind.get(stage.name) == gate_stage.name]
-        inner = Plan(gate_stage.name, gate_stage.node.output, own, [name])
-        gated.append(Wired(name, Gated(inner), gate_stage.inputs))
-    return [*(stage for stage in stages if stage.name not in behind), *gated]
+def _openings(keep: Tensor) -> Iterator[Tensor]:
+    """Each row's first unbroken stretch of kept blocks, then each row's second, and so on."""
+    opens = keep.clone()
+    opens[:, 1:] &= ~keep[:, :-1]
+    number = opens.cumsum(1) * keep
+    for each in range(1, int(number.max()) + 1):
+        yield number == each
+
+
+def inner_plans(plan: Plan) -> dict[str, Plan]:
+    """Those behind its gates, by the stage that each one gives."""
+    return {stage.name: stage.node.inner for stage in plan.stages if isinstance(stage.node, Gated)}
 
 
 def eager_reason(plan: Plan) -> str:
     """What a node of the plan says against compiling it."""
-    for stage in plan.stages:
-        if isinstance(stage.node, Gated) and (reason := eager_reason(stage.node.inner)):
-            return reason
-        if stage.node.eager:
-            return f"`{stage.owner}`: {stage.node.eager}"
-    return ""
+    stages = [stage for each in (plan, *inner_plans(plan).values()) for stage in each.stages]
+    return next((f"`{stage.owner}`: {stage.node.eager}" for stage in stages if stage.node.eager), "")

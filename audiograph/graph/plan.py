@@ -53,7 +53,8 @@ class Plan:
         self._last_reader = {name: stage.name for stage in self.stages for name in stage.inputs}
 
     def _add(self, stage: Wired, stride: int = 1) -> None:
-        require_same_grid({name: self.edges[name].spec for name in stage.inputs})
+        if not stage.node.any_rate:
+            require_same_grid({name: self.edges[name].spec for name in stage.inputs})
         timing = stage.node.timing
         held = [self._held(name, self.edges[stage.inputs[0]].spec.rate) for name in stage.inputs]
         # All inputs wait for the latest, and then until the first real frame starts one of the node's blocks.
@@ -152,10 +153,11 @@ def _strides(stages: Sequence[Wired], outputs: Sequence[str]) -> dict[str, int]:
     strides: dict[str, int] = {}
     for stage in reversed(stages):
         timing = stage.node.timing
-        readers = [other.name for other in stages if stage.name in other.inputs]
+        readers = [other for other in stages if stage.name in other.inputs]
         passes = len(readers) == 1 and stage.name not in outputs and timing.gives == 1 and not timing.delay
-        passes = passes and not stage.node.output.choices  # a decision may be read at another rate
-        strides[stage.name] = timing.takes * (strides[readers[0]] if passes else 1)
+        # A decision may be read at another rate.
+        passes = passes and not stage.node.output.choices and readers[0].node.input.rate == stage.node.output.rate
+        strides[stage.name] = timing.takes * (strides[readers[0].name] if passes else 1)
     return strides
 
 

@@ -8,7 +8,7 @@ from importlib import metadata
 
 from audiograph.core.files import cache_folder, whole_file
 from audiograph.graph.plan import Plan
-from audiograph.onnx.prove import compiling, prove
+from audiograph.onnx.prove import compiling, prove, prove_behind_gates
 from audiograph.onnx.trace import Trace
 from audiograph.streaming.engine import Engine
 from audiograph.streaming.onnx_engine import OnnxEngine
@@ -29,6 +29,7 @@ def compiled_step(plan: Plan, reference: Engine, key: str, slots: int) -> OnnxEn
             trace = Trace(plan, reference.layout.most_blocks)
             models = [trace.model(steady).SerializeToString() for steady in (False, True)]
             prove(OnnxEngine(reference.layout, 1, *models), reference)
+            prove_behind_gates(trace, reference)
         _write(name, models)
     return OnnxEngine(reference.layout, slots, *models)
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from audiograph.core.ends import Decoder
 from audiograph.core.errors import AudiographError
 from audiograph.core.files import whole_file
-from audiograph.graph.gate import Gated, eager_reason
+from audiograph.graph.gate import eager_reason
 from audiograph.graph.plan import Plan
-from audiograph.onnx.prove import NotCompiled, compiling, prove
+from audiograph.onnx.prove import NotCompiled, compiling, prove, prove_behind_gates
 from audiograph.onnx.trace import Trace
 from audiograph.pipeline.build import Pipeline
 from audiograph.streaming.engine import Layout
@@ -39,7 +39,9 @@ def export(graph: "Graph", out: str | os.PathLike[str]) -> None:
     about["nodes"] = _nodes_around(pipeline, plan.outputs[0])
     try:
         with compiling():
-            model = Trace(plan, reference.layout.most_blocks).model(steady=False)
+            trace = Trace(plan, reference.layout.most_blocks)
+            prove_behind_gates(trace, reference)
+            model = trace.model(steady=False)
             model.metadata_props.add(key=METADATA_KEY, value=json.dumps(about))
             content = model.SerializeToString()
             prove(OnnxEngine(reference.layout, 1, content), reference)
@@ -85,5 +87,4 @@ def _obstacle(plan: Plan) -> str:
         return "its output, which is the source's own audio"
     if plan.whole_clip:
         return f"`{plan.whole_clip[0]}`, which needs the whole clip"
-    gates = [stage.node.inner.source for stage in plan.stages if isinstance(stage.node, Gated)]
-    return f"its gate. Leave that out with --set {gates[0]}=null" if gates else eager_reason(plan)
+    return eager_reason(plan)

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import attrs
 import numpy as np
 
 from audiograph.core.ends import Samples
+from audiograph.onnx.trace import Trace
 from audiograph.streaming.engine import Engine
+from audiograph.streaming.onnx_engine import OnnxEngine
 
 TOLERANCE = 1e-4  # both absolute and relative
 
@@ -49,6 +52,14 @@ def prove(engine: Engine, reference: Engine) -> None:
             ends = engine.finish(rest, ours, done), reference.finish(rest, theirs, done)
             for name, a, b in zip(layout.outputs, *ends, strict=True):
                 _require_same(a, b, name, "at the end of a stream")
+
+
+def prove_behind_gates(trace: Trace, reference: Engine) -> None:
+    """Noise may never open a gate, so what lies behind each is proved alone."""
+    for name, inner in trace.behind_gates.items():
+        own = reference.behind_gate(name)
+        layout = attrs.evolve(own.layout, most_blocks=inner.most_blocks)
+        prove(OnnxEngine(layout, 1, inner.model(steady=False).SerializeToString()), own)
 
 
 def _require_same(found: Samples, wanted: Samples, name: str, where: str) -> None:

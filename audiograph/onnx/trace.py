@@ -11,9 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from audiograph.graph.gate import Gated
 from audiograph.graph.plan import Plan
 from audiograph.graph.span import UNLESS_STEADY, unless_steady
-from audiograph.graph.steppers import step_whole
+from audiograph.onnx.gates import expand_gates, step_with_gates
 
 _CPU = torch.device("cpu")
 
@@ -21,7 +22,14 @@ _CPU = torch.device("cpu")
 class Trace:
     """A step, traced once, with the ports of docs/export.md: `scores` and `valid` for each output."""
 
-    def __init__(self, plan: Plan, most_blocks: int) -> None:
+    def __init__(self, plan: Plan, most_blocks: int, restarts: bool = False) -> None:
+        """One that `restarts` takes any state at a stream's start, and not only zeros."""
+        self._gates = {stage.name: stage.node for stage in plan.stages if isinstance(stage.node, Gated)}
+        self.behind_gates = {
+            name: Trace(node.inner, most_blocks * plan.per_block[name] // node.timing.gives, not node.holds)
+            for name, node in self._gates.items()
+        }
+        self.most_blocks = most_blocks
         # An example size of 1 would be frozen into the model without a complaint.
         batch, blocks = 2, 5
         state = (torch.zeros(batch, dtype=torch.int64), *(part.clone() for part in plan.initial_state(batch, _CPU)))
@@ -32,7 +40,7 @@ class Trace:
         self._count = len(plan.outputs)
         states = [f"state{index}" for index in range(len(state))]
         results = [f"{kind}{index or ''}" for kind in ("scores", "valid") for index in range(self._count)]
-        step = _Step(plan, most_blocks).eval()
+        step = _Step(plan, most_blocks, restarts).eval()
         with _quiet(), torch.no_grad():
             step(*example)  # a node may work out its constants in an eager step
             program = torch.onnx.export(
@@ -61,17 +69,19 @@ class Trace:
         model.opset_imports.pop(UNLESS_STEADY.partition("::")[0], None)
         with _quiet():
             _simplify(model)
-        return onnx_ir.to_proto(model)
+        proto = onnx_ir.to_proto(model)
+        expand_gates(proto, {name: (node, self.behind_gates[name].model(False)) for name, node in self._gates.items()})
+        return proto
 
 
 class _Step(nn.Module):
     """Also starts a stream from a state of zeros, ends it at `length`, and says which frames are real."""
 
-    def __init__(self, plan: Plan, most_blocks: int) -> None:
+    def __init__(self, plan: Plan, most_blocks: int, restarts: bool) -> None:
         super().__init__()
         self.plan, self.most = plan, most_blocks * plan.block
         self.stages = nn.ModuleList(stage.node for stage in plan.stages)
-        self.starts = [part if part.any() else None for part in plan.initial_state(1, _CPU)]
+        self.starts = [part if restarts or part.any() else None for part in plan.initial_state(1, _CPU)]
 
     def forward(self, samples: Tensor, length: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         plan, (done, *given) = self.plan, state
@@ -81,7 +91,7 @@ class _Step(nn.Module):
         audio = samples.flatten(1, 2)
         heard = done[:, None] * plan.block + torch.arange(audio.shape[1]) < length[:, None]
         audio = unless_steady(torch.where(_spread(heard, audio), audio, 0.0), audio)
-        outputs, after = plan.step(audio, tuple(given), done, length, step_whole, self.most)
+        outputs, after = plan.step(audio, tuple(given), done, length, step_with_gates, self.most)
         valid = []
         for name, values, count in zip(plan.outputs, outputs, plan.lengths(length), strict=True):
             number = done[:, None] * plan.per_block[name] - plan.edges[name].delay + torch.arange(values.shape[1])

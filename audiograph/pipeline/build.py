@@ -118,7 +118,7 @@ def build(draft: Draft) -> Pipeline:
     for name, part in pipeline.parts.items():
         with draft.places.blame("nodes", name, "input"):
             _require_kinds(part, built)
-            if part.kind.role != "sink":
+            if part.kind.role != "sink" and not part.kind.any_rate:
                 require_same_grid({feeder: built[feeder].instance.output for feeder in part.inputs})
         with draft.places.blame("nodes", name), part.kind.counting(sizes):
             built[name] = part if part.kind.role == "sink" else attrs.evolve(part, instance=instance_of(part, built))

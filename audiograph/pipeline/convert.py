@@ -11,6 +11,7 @@ import cattrs
 
 from audiograph.core.duration import Duration
 from audiograph.core.errors import OptionError, suggest
+from audiograph.core.options import fields_of
 
 T = TypeVar("T")
 
@@ -67,21 +68,22 @@ _converter.register_unstructure_hook(Duration, str)
 
 
 def structure(kind: type[T], options: Mapping[str, Any]) -> T:
-    fields = attrs.fields_dict(attrs.resolve_types(kind))  # type: ignore[type-var,arg-type]
+    fields = fields_of(kind)
     values = {}
     for name, value in options.items():
         if name not in fields:
             raise OptionError(str(name), f"no such option. {suggest(name, fields)}")
         try:
-            values[name] = _converter.structure(value, fields[name].type or Any)
+            values[fields[name].name] = _converter.structure(value, fields[name].type or Any)
         except (ValueError, TypeError, AttributeError) as error:
             raise OptionError(name, str(error)) from error
     for name, field in fields.items():
-        if field.default is attrs.NOTHING and name not in values:
+        if field.default is attrs.NOTHING and name not in options:
             raise OptionError(name, "this option is required.")
     return kind(**values)
 
 
 def unstructure(config: Any) -> dict[str, Any]:
     """Every option, defaults included, so that a saved model does not depend on later defaults."""
-    return _converter.unstructure(config)
+    values = _converter.unstructure(config)
+    return {name: values[field.name] for name, field in fields_of(type(config)).items()}

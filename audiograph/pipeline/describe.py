@@ -10,6 +10,7 @@ import attrs
 
 from audiograph.core.duration import Duration
 from audiograph.core.ends import Decoder, Sink, Source
+from audiograph.core.options import fields_of
 from audiograph.core.registry import Registry
 from audiograph.pipeline.recipe import Settings, StageSettings
 
@@ -27,8 +28,8 @@ def summary(plugin: type) -> str:
 
 def described_options(plugin: type) -> list[tuple[str, str, str, str]]:
     """Each option's name, type, default and meaning."""
-    fields = attrs.fields(attrs.resolve_types(getattr(plugin, "Config", plugin)))
-    return [(f.name, _type(f.type), _value(f.default), f.metadata.get("doc", "")) for f in fields]
+    fields = fields_of(getattr(plugin, "Config", plugin))
+    return [(name, _type(f.type), _value(f.default), f.metadata.get("doc", "")) for name, f in fields.items()]
 
 
 def _type(kind: Any) -> str:

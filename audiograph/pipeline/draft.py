@@ -11,6 +11,7 @@ import attrs
 
 from audiograph.core.ends import Sink, Source
 from audiograph.core.errors import suggest
+from audiograph.core.options import fields_of
 from audiograph.core.registry import Registry
 from audiograph.pipeline.convert import unstructure
 from audiograph.pipeline.document import Document, Key, Places
@@ -101,7 +102,7 @@ class Draft:
             kind = self.registry.find("node", type_name).value
         if old is None:
             return Entry(type_name, kind, {}, {})
-        accepted = attrs.fields_dict(kind.Config)
+        accepted = fields_of(kind.Config)
         options = old.options
         if self.model is not None and kind is not old.kind:
             # A model spells out its defaults, which were the old type's choice and not the user's.

@@ -14,6 +14,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from audiograph.core.options import Configurable
 from audiograph.pipeline.build import Pipeline
 
 _FRAMEWORK = Path(__file__).parents[1]
@@ -35,6 +36,13 @@ def fingerprint(pipeline: Pipeline, names: Collection[str] | None = None) -> str
                 with path.open("rb") as file:
                     digest.add(hashlib.file_digest(file, "sha256").digest())
     return digest.hash.hexdigest()
+
+
+def makeup_digest(node: Configurable) -> bytes:
+    """Of a node's classes and weights, wherever it read them from."""
+    digest = _Digest(set())
+    digest.add(node.makeup())
+    return digest.hash.digest()
 
 
 @cache

@@ -1,22 +1,30 @@
-"""Model folders: `pipeline.yaml` and `weights.safetensors`."""
+"""Model folders: `pipeline.yaml`, `weights.safetensors`, and in `nodes/` a copy of each model that it builds on."""
 
+import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-import attrs
 import safetensors.torch
 import torch
 from ruamel.yaml import YAML
 
 from audiograph.core.ends import Source
-from audiograph.core.errors import PipelineError, StaleWeightsError
+from audiograph.core.errors import AudiographError, PipelineError, StaleWeightsError
 from audiograph.core.files import whole_file
-from audiograph.core.options import owner_of
-from audiograph.pipeline.build import Pipeline, outline
+from audiograph.core.options import fields_of, owner_of
+from audiograph.pipeline.build import Part, Pipeline, outline
+from audiograph.pipeline.fingerprint import makeup_digest
 from audiograph.pipeline.resolve import FORMAT, PIPELINE_FILE, resolve
 
 WEIGHTS_FILE = "weights.safetensors"
+COPIES_FOLDER = "nodes"
+
+
+def require_no_model(folder: Path, remedy: str, files: Collection[str] = (PIPELINE_FILE, WEIGHTS_FILE)) -> None:
+    if any((folder / name).exists() for name in files):
+        raise AudiographError(f"{folder} already holds a model. {remedy}")
 
 
 def save_model(
@@ -28,21 +36,50 @@ def save_model(
 ) -> None:
     """`trained` is a note for people; `heard` holds the fingerprints of the recordings that were trained on."""
     folder.mkdir(parents=True, exist_ok=True)
-    weights = {
-        f"{name}.{key}": value.cpu().clone(memory_format=torch.contiguous_format)
-        for name in pipeline.tensor_nodes
-        if only is None or name in only
-        for key, value in pipeline.parts[name].instance.state_dict().items()
-    }
     requires = {"requires": pipeline.requires()} if pipeline.requires() else {}
+    written = {"format": FORMAT, **requires, **pipeline.written(), "trained": dict(trained)}
     yaml = YAML(typ="safe", pure=True)
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.width = 110
-    with whole_file(folder / PIPELINE_FILE) as text, whole_file(folder / WEIGHTS_FILE) as binary:
-        yaml.dump({"format": FORMAT, **requires, **pipeline.written(), "trained": dict(trained)}, text)
-        binary.write(safetensors.torch.save(weights, {"heard": " ".join(sorted(heard))}))
+    with (
+        whole_file(folder / PIPELINE_FILE) as text,
+        whole_file(folder / WEIGHTS_FILE) as binary,
+        TemporaryDirectory(".partial", ".", folder) as temporary,
+    ):
+        copies = _copy_inputs(pipeline, written["nodes"], Path(temporary))
+        own = [name for name in pipeline.tensor_nodes if name not in copies and (only is None or name in only)]
+        heard = set(heard).union(*map(heard_by, copies.values()))
+        yaml.dump(written, text)
+        binary.write(safetensors.torch.save(_weights(pipeline, own), {"heard": " ".join(sorted(heard))}))
         # The weights arrive first. Without this, a kill could pair them with an older pipeline file.
         (folder / PIPELINE_FILE).unlink(missing_ok=True)
+        for name, copy in copies.items():
+            shutil.rmtree(folder / COPIES_FOLDER / name, ignore_errors=True)
+            (folder / COPIES_FOLDER).mkdir(exist_ok=True)
+            copy.rename(folder / COPIES_FOLDER / name)
+
+
+def _copy_inputs(pipeline: Pipeline, written: dict[str, Any], folder: Path) -> dict[str, Path]:
+    """Let nodes copy the models that they read, and point their `written` options at the copies' final place."""
+    copies = {}
+    for name in pipeline.tensor_nodes:
+        for option, path in pipeline.parts[name].instance.save_copy(folder / name).items():
+            written[name][option] = (COPIES_FOLDER / path.relative_to(folder)).as_posix()
+            copies[name] = folder / name
+    return copies
+
+
+def _weights(pipeline: Pipeline, names: Collection[str]) -> dict[str, torch.Tensor]:
+    return {
+        f"{name}.{key}": value.cpu().clone(memory_format=torch.contiguous_format)
+        for name in names
+        for key, value in pipeline.parts[name].instance.state_dict().items()
+    }
+
+
+def heard_by(folder: Path | None) -> set[str]:
+    """The fingerprints of the recordings that the model in `folder` was trained on, if there is one."""
+    return read_weights(folder)[1] if folder and (folder / WEIGHTS_FILE).exists() else set()
 
 
 def read_weights(folder: Path) -> tuple[dict[str, torch.Tensor], set[str]]:
@@ -100,12 +137,23 @@ def first_change(pipeline: Pipeline, original: Pipeline, names: Collection[str])
         elif part.type != before.type or _feeders(pipeline, name) != _feeders(original, name):
             option = "type" if part.type != before.type else "input"
         else:
-            fields = [f.name for f in attrs.fields(part.kind.Config) if f.metadata.get("retrain", True)]
-            option = next((f for f in fields if getattr(part.config, f) != getattr(before.config, f)), "")
+            option = _changed_option(part, before)
         if option:
             return name, option
         pending += [feeder for feeder in _feeders(pipeline, name).values() if feeder not in pending]
     return None
+
+
+def _changed_option(part: Part, before: Part) -> str:
+    for option, field in fields_of(part.kind.Config).items():
+        if field.metadata.get("retrain", True) and getattr(part.config, field.name) != getattr(
+            before.config, field.name
+        ):
+            comparable = option in part.kind.paths and part.instance is not None and before.instance is not None
+            is_copy = comparable and makeup_digest(part.instance) == makeup_digest(before.instance)
+            if not is_copy:
+                return option
+    return ""
 
 
 def _feeders(pipeline: Pipeline, name: str) -> dict[str, str]:

@@ -85,3 +85,13 @@ def _apply(draft: Draft, document: Document, folder: Path, chain: list[Path]) ->
                 raise PipelineError(f"`extends` may be at most {MOST_EXTENDS} files deep.")
         _apply_file(draft, base, chain)
     draft.apply(document)
+    _anchor_paths(draft, data.get("nodes") or {}, folder)
+
+
+def _anchor_paths(draft: Draft, written: Mapping[str, Any], folder: Path) -> None:
+    """A file or model that lies beside the pipeline's file is the one that it means."""
+    for name, entry in draft.nodes.items():
+        for option in set(entry.kind.paths).intersection(written.get(name) or ()):
+            path = folder / str(entry.options[option])
+            if os.path.isfile(path) or os.path.isfile(path / PIPELINE_FILE):
+                entry.options[option] = str(path.resolve())

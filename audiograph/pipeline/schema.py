@@ -4,9 +4,8 @@ import types
 import typing
 from typing import Any, Literal
 
-import attrs
-
 from audiograph.core.duration import Duration
+from audiograph.core.options import fields_of
 from audiograph.core.registry import Registry
 from audiograph.pipeline.describe import summary
 from audiograph.pipeline.recipe import Settings, StageSettings
@@ -69,8 +68,8 @@ def _removable(properties: Schema) -> Schema:
 
 
 def _options(plugin: type) -> Schema:
-    fields = attrs.fields(attrs.resolve_types(getattr(plugin, "Config", plugin)))
-    return {field.name: {**_type(field.type), "description": field.metadata.get("doc", "")} for field in fields}
+    fields = fields_of(getattr(plugin, "Config", plugin))
+    return {name: {**_type(field.type), "description": field.metadata.get("doc", "")} for name, field in fields.items()}
 
 
 def _type(kind: Any) -> Schema:

@@ -42,8 +42,13 @@ class Usage:
     def __init__(self, graph: Graph) -> None:
         gates = [stage for stage in graph.stages if isinstance(stage.node, Gate)]
         gated = [stage.node for stage in graph.plan().stages if isinstance(stage.node, Gated)]
-        blocks = {node.inner.source: node.inner.block for node in gated}
-        self._blocks = {stage.inputs[1]: blocks[stage.name] for stage in gates if stage.name in blocks}
+        seconds = {node.gate: node.timing.takes / node.input.rate for node in gated}
+        rates = {stage.name: stage.node.output.rate for stage in graph.stages}
+        self._blocks = {  # in frames of the edge that opens each gate
+            stage.inputs[1]: max(1, round(seconds[stage.name] * rates.get(stage.inputs[1], 0)))
+            for stage in gates
+            if stage.name in seconds
+        }
         self._choices = {name: graph.nodes[name].output for name in graph.selectors}
         self.outputs = [*self._choices, *self._blocks]
         self._sums: dict[str, Any] = dict.fromkeys(self.outputs, 0.0)

@@ -8,6 +8,7 @@ import torch
 
 from audiograph.core.ends import Samples
 from audiograph.graph.bases import Recurrent
+from audiograph.graph.gate import inner_plans
 from audiograph.graph.plan import Plan
 from audiograph.streaming.engine import Engine, Layout, Output
 
@@ -19,6 +20,9 @@ class TorchEngine(Engine):
     def __init__(self, plan: Plan, device: torch.device, description: str = "PyTorch") -> None:
         super().__init__(layout_of(plan), description)
         self.plan, self.device = plan, device
+
+    def behind_gate(self, stage: str) -> Engine:
+        return TorchEngine(inner_plans(self.plan)[stage], self.device)
 
     def initial_state(self, batch: int) -> list[Any]:
         return [part.clone() for part in self.plan.initial_state(batch, self.device)]
@@ -55,7 +59,8 @@ def layout_of(plan: Plan) -> Layout:
         name: Output(plan.edges[name].spec, plan.edges[name].delay, plan.per_block[name]) for name in plan.outputs
     }
     lead_in = max(1, *(-(-edge.delay // plan.per_block[name]) for name, edge in plan.edges.items()))
-    recurrent = any(isinstance(stage.node, Recurrent) for stage in plan.stages)
+    plans = [plan, *inner_plans(plan).values()]
+    recurrent = any(isinstance(stage.node, Recurrent) for each in plans for stage in each.stages)
     most = int((_MOST_RECURRENT_SECONDS if recurrent else _MOST_SECONDS) * source.rate / plan.block)
     for stage in plan.stages:
         if cap := stage.node.cap(1):

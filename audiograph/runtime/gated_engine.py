@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from audiograph.core.ends import Samples
-from audiograph.graph.gate import Gated
+from audiograph.graph.gate import Gated, inner_plans
 from audiograph.graph.node import Inputs, State
 from audiograph.graph.plan import Plan
 from audiograph.graph.span import Span
@@ -56,9 +56,13 @@ class GatedEngine(TorchEngine):
             # When all rows and blocks agree, as in one stream's single step, nothing needs gathering.
             if not keep.any():
                 output = held.repeat(keep.shape[1] * node.timing.gives, 1)
-            elif keep.all() and min(done) * stride >= lead:
+                if not node.holds:
+                    kept[:] = 0
+            elif keep.all() and min(done) * stride >= lead and (node.holds or kept.all()):
                 (output,) = _step_parts(engine, frames, state, parts[2:], kept.tolist())
-                held[:], kept[:] = output[:, -1:], kept + keep.shape[1]
+                kept += keep.shape[1]
+                if node.holds:
+                    held[:] = output[:, -1:]
             else:
                 size = frames.shape[1]
                 span = Span(torch.tensor(done), None, size, size, len(frames), self.device, stride, lead)
@@ -67,6 +71,12 @@ class GatedEngine(TorchEngine):
                 output = node.advance(inputs, own, partial(_inner_step, engine)).numpy()
             values[stage.name] = output
         return [values[name] for name in self.plan.outputs], state
+
+
+def splits_at_gates(plan: Plan) -> bool:
+    """Whether it has gates, and nothing reads what comes from behind them."""
+    gated = inner_plans(plan)
+    return bool(gated) and not any(name in gated for stage in plan.stages for name in stage.inputs)
 
 
 def _step_parts(

@@ -1,7 +1,10 @@
 """A pipeline as a torch module."""
 
 import copy
+import logging
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,13 +18,13 @@ from audiograph.core.frames import Outputs, one_row
 from audiograph.core.registry import Registry, installed
 from audiograph.core.spec import Spec
 from audiograph.graph.block import Wired, flatten
-from audiograph.graph.gate import behind_gates
+from audiograph.graph.gating import behind_gates, with_open_gates
 from audiograph.graph.head import UNDONE, logits_stage
 from audiograph.graph.node import Inputs, State
 from audiograph.graph.plan import Plan, needed_stages
 from audiograph.graph.steppers import Stepper, step_in_pieces
 from audiograph.pipeline.build import Pipeline, build
-from audiograph.pipeline.model import load_weights
+from audiograph.pipeline.model import heard_by, load_weights, require_no_model, save_model
 from audiograph.pipeline.resolve import PipelineLike, resolve
 from audiograph.runtime.engine import TorchEngine
 from audiograph.runtime.live import live_engine
@@ -29,6 +32,8 @@ from audiograph.runtime.offline import TrainingPass, row_lengths, run_offline, s
 from audiograph.runtime.untrained import Untrained
 from audiograph.streaming.engine import Engine
 from audiograph.streaming.model import Model
+
+log = logging.getLogger(__name__)
 
 
 class Nodes(nn.Module):
@@ -61,7 +66,7 @@ class Graph(nn.Module, Model):
         self.training_pass = TrainingPass()
         # Tells the device even of a graph that has no weights.
         self.register_buffer("_anchor", torch.zeros(0), persistent=False)
-        self._plans: dict[tuple[tuple[str, ...], bool], Plan] = {}
+        self._plans: dict[tuple[tuple[str, ...], bool, bool], Plan] = {}
         self.eval().plan()
 
     @property
@@ -75,7 +80,9 @@ class Graph(nn.Module, Model):
     @property
     def head(self) -> str:
         """The name of the one node that is trained against labels, or else of the one that has labels of its own."""
-        names = self.pipeline.heads or [name for name in self.pipeline.tensor_nodes if self.nodes[name].output.labels]
+        labelled = [name for name in self.pipeline.tensor_nodes if self.nodes[name].output.labels]
+        given = self.frame_names(self.pipeline.outputs)
+        names = self.pipeline.heads or [name for name in labelled if name in given] or labelled
         if len(names) != 1:
             message = (
                 f"training and evaluation need one `classifier`, or another `ag.Head`, and there are {len(names)}."
@@ -109,12 +116,14 @@ class Graph(nn.Module, Model):
 
     def plan(self, outputs: Sequence[str] | None = None, gated: bool = True) -> Plan:
         """What must run to give `outputs`: nodes, or parts of blocks. Gates keep every frame in training."""
-        key = self.pipeline.outputs if outputs is None else tuple(outputs), gated and not self.training
+        key = self.pipeline.outputs if outputs is None else tuple(outputs), gated, self.training
         if key not in self._plans:
             frames = self.frame_names(self.output_names(outputs))
-            stages = needed_stages(self.stages, frames, [self.source])
+            stages = needed_stages(
+                with_open_gates(self.stages) if self.training else self.stages, frames, [self.source]
+            )
             with self.pipeline.places.blame("nodes"):
-                stages = behind_gates(stages, frames) if key[1] else stages
+                stages = behind_gates(stages, frames) if gated and not self.training else stages
                 self._plans[key] = Plan(self.source, self.pipeline.parts[self.source].instance.output, stages, frames)
         return self._plans[key]
 
@@ -174,6 +183,20 @@ class Graph(nn.Module, Model):
             key = ("nodes", plan.whole_clip[0])
             raise self.pipeline.places.error(key, "it needs the whole clip, so this graph cannot stream.")
         return live_engine(plan, self.pipeline, self.device, slots) if compiled else TorchEngine(plan, self.device)
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a model folder with the weights as they are now. `ag.load` and every command can open it.
+
+        A model that is in the folder already is replaced only with `overwrite=True`.
+        """
+        path = Path(folder)
+        if path.is_file():
+            raise AudiographError(f"{path} is a file, and a model is a folder.")
+        if not overwrite:
+            require_no_model(path, "Choose another folder, or pass `overwrite=True`.")
+        if names := self.untrained.names():
+            log.warning("`%s` is saved with the random weights that it started with.", names[0])
+        save_model(self.pipeline, path, {}, heard_by(self.pipeline.model))
 
     def ready(self) -> None:
         self.eval()

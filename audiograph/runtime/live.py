@@ -11,7 +11,7 @@ from audiograph.onnx.prove import NotCompiled
 from audiograph.pipeline.build import Pipeline
 from audiograph.pipeline.fingerprint import fingerprint
 from audiograph.runtime.engine import TorchEngine
-from audiograph.runtime.gated_engine import GatedEngine
+from audiograph.runtime.gated_engine import GatedEngine, splits_at_gates
 from audiograph.streaming.engine import Engine
 
 _REMEDY = (
@@ -41,7 +41,7 @@ def live_engine(plan: Plan, pipeline: Pipeline, device: torch.device, slots: int
 
 def compile_plan(plan: Plan, pipeline: Pipeline, slots: int = 1) -> Engine:
     """Raises `NotCompiled`."""
-    if any(isinstance(stage.node, Gated) for stage in plan.stages):
+    if splits_at_gates(plan):
         return GatedEngine(plan, lambda part: compile_plan(part, pipeline, slots))
     return compiled_step(plan, TorchEngine(plan, _CPU), _key(plan, pipeline), slots)
 

@@ -11,6 +11,7 @@ def audiograph_nodes() -> dict[str, str]:
         "conv_stem": "audiograph_encoders.conv_stem:ConvStem",
         "gru": "audiograph_encoders.gru:Gru",
         "linear": "audiograph_encoders.linear:Linear",
+        "model": "audiograph_encoders.model:Model",
         "onnx_model": "audiograph_encoders.onnx_model:OnnxModel",
         "pretrained": "audiograph_encoders.pretrained:Pretrained",
         "resnet": "audiograph_encoders.resnet:ResNet",

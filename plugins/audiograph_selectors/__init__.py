@@ -10,5 +10,6 @@ def audiograph_nodes() -> dict[str, str]:
         "change": "audiograph_selectors.change:Change",
         "change_gate": "audiograph_selectors.gate:ChangeGate",
         "fixed_context": "audiograph_selectors.contexts:FixedContext",
+        "gate": "audiograph_selectors.score_gate:ScoreGate",
         "threshold_context": "audiograph_selectors.contexts:ThresholdContext",
     }

@@ -59,7 +59,8 @@ class LabelRow(NamedTuple):
 
 def label_key(label: str) -> str:
     """Equal for two spellings of one label. Single letters, as for syllables, keep their case."""
-    return unicodedata.normalize("NFC", " ".join(label.casefold().split()) if len(label) > 1 else label)
+    text = " ".join(unicodedata.normalize("NFKC", label).split()).rstrip(".\0") or label
+    return text.casefold() if len(text) > 1 else text
 
 
 def _globs(given: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Opening a dataset with whichever installed reader recognises it."""
 
 import contextlib
+import gc
 import heapq
 import logging
 import os
@@ -31,7 +32,8 @@ def read_dataset(
     dataset = as_dataset(dataset, label_column)
     if dataset.clips is not None:
         return list(dataset.clips)
-    clips = _stored(dataset) if is_store(dataset.path) else _recorded(dataset, registry)
+    with _without_collection():
+        clips = _stored(dataset) if is_store(dataset.path) else _recorded(dataset, registry)
     log.info("Read %s.", _summary(clips))
     return clips
 
@@ -43,6 +45,18 @@ def read_label_rows(table: str | os.PathLike[str], registry: Registry | None = N
         if (rows := reader.rows()) is not None:
             return rows
     raise NoLabels(f"{dataset.path} is no table of labels or detections.")
+
+
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """Reading makes millions of objects that all stay. Searching them for garbage would take as long again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _readers(dataset: Dataset, registry: Registry | None) -> Iterator[DatasetReader]:
@@ -121,7 +135,7 @@ def _one_spelling(clips: list[Clip]) -> list[Clip]:
     renamed = {}
     counts = Counter(sorted(label for clip in clips for label in clip.labels)[::-1])
     counts.update({stretch.label: 0 for clip in clips for stretch in clip.unknown})
-    for label, _ in counts.most_common():
+    for label in sorted(counts, key=lambda label: (-counts[label], len(label.encode(errors="replace")))):
         renamed[label] = spellings.setdefault(label_key(label), label)
         if renamed[label] != label:
             log.warning("The label `%s` is read as `%s`.", label, renamed[label])

@@ -8,7 +8,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import attrs
@@ -27,6 +27,7 @@ _SURE_DECIMAL = {mark: re.compile(rf"^(?!{_GROUPED.pattern}$)\d+[{mark}]\d+$", r
 _NUMBER = re.compile(r"\+?(?:(?:\d{1,3}(?:,\d{3})+\.|\d{1,3}(?:\.\d{3})+,)\d+|(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)")
 
 
+@lru_cache(1024)
 def plain(name: str) -> str:
     """A name without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", name.casefold()) or name
@@ -106,7 +107,7 @@ class Table:
     def numbers(self, column: int | None) -> list[float | None]:
         """`Row.number` for a whole column."""
         texts = self.texts(column)
-        if "," not in self._decimals and not _UNUSUAL_IN_NUMBERS.search("".join(texts)):
+        if not _UNUSUAL_IN_NUMBERS.search("".join(texts)) and "," not in self._decimals:
             with contextlib.suppress(ValueError):
                 return [float(text) if text else None for text in texts]
         row_of = dict(zip(texts[::-1], range(len(texts) - 1, -1, -1), strict=True))

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeVar
 
 import audiograph as ag
@@ -16,6 +17,7 @@ CHANNEL = re.compile(r"\d{1,2}(?:[.,]0)?|l|r|left|right", re.IGNORECASE)
 YES = frozenset("yes y true 1 1.0 pos correct ok x".split())
 NO = frozenset("no n false 0 0.0 neg wrong incorrect".split())
 UNSURE = frozenset(["", "?", "unk", "unsure", "unknown", "maybe", "na", "nan", "n/a"])
+_SEVERAL = frozenset(map(names.joined, names.SEVERAL))
 _BLANK = frozenset(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"])
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _FLAGS = frozenset(["", *"pos neg unk 0 1 0.0 1.0 true false".split()])
@@ -88,20 +90,28 @@ def _flags(table: ag.Table, column: int) -> list[Said]:
 
 
 def _names(table: ag.Table, column: int) -> list[Said]:
-    several = names.joined(table.header[column]) in map(names.joined, names.SEVERAL)
+    several = names.joined(table.header[column]) in _SEVERAL
     alone = set(table.columns[column])
 
     def said(text: str) -> Said:
-        if not text or text.lower() == "noid":  # Kaleidoscope could not tell
-            return (), ("",)
-        parts = [part.strip() for part in re.split("[,;|]", text)]
-        if text[0] + text[-1] in ("[]", "{}") and (text == "[]" or re.search("""['",]""", text)):
-            parts = _listed(text)
-        elif not several and not alone.issuperset(parts):
-            parts = [text]  # such as `Chicken, rooster`
-        return tuple(dict.fromkeys(_spaced(part) for part in parts if part and part.lower() != NO_EVENT)), ()
+        # `Chicken, rooster` is one label, unless the table also has each of its parts alone.
+        return _said(text, several or alone.issuperset(_parts(text)))
 
     return converted(table, column, said)
+
+
+@lru_cache(4096)
+def _parts(text: str) -> tuple[str, ...]:
+    return tuple(part.strip() for part in re.split("[,;|]", text))
+
+
+@lru_cache(4096)
+def _said(text: str, several: bool) -> Said:
+    if not text or text.lower() == "noid":  # Kaleidoscope could not tell
+        return (), ("",)
+    is_list = text[0] + text[-1] in ("[]", "{}") and (text == "[]" or re.search("""['",]""", text))
+    parts = _listed(text) if is_list else _parts(text) if several else [text]
+    return tuple(dict.fromkeys(_spaced(part) for part in parts if part and part.lower() != NO_EVENT)), ()
 
 
 def _listed(text: str) -> list[str]:

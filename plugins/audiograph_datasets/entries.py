@@ -111,7 +111,8 @@ def _times(roles: Roles) -> tuple[Times, Times]:
         return numbers if scale == 1 else [number and round(number * scale, 9) for number in numbers]
 
     onsets, offsets = seconds("onset"), seconds("offset" if "offset" in roles.of else "duration")
-    positions = table.numbers(_position(table) if "file" in roles.of and "onset" not in roles.given else None)
+    has_positions = "file" in roles.of and "onset" not in roles.given
+    positions = table.numbers(_position(table)) if has_positions else [None] * len(onsets)
     is_duration = "offset" not in roles.of
     for index, (onset, offset, position) in enumerate(zip(onsets, offsets, positions, strict=True)):
         if onset is None or offset is None:

@@ -10,7 +10,8 @@ import attrs
 import audiograph as ag
 from audiograph_datasets import names
 
-GENERIC = frozenset("audio audios wav wavs mp3 flac ogg recordings data dataset clips sounds files samples".split())
+_FORMATS = frozenset("wav mp3 flac ogg".split())  # classes only beside other classes
+GENERIC = _FORMATS | frozenset("audio audios wavs recordings data dataset clips sounds files samples".split())
 SPEECH_COMMANDS_LISTS = {"validation_list.txt": "validation", "testing_list.txt": "test"}
 NO_EVENT = "nocall"  # BirdNET's word
 _FOLD = re.compile(r"fold[ _-]?(\d{1,9})", re.IGNORECASE)
@@ -52,9 +53,15 @@ def read_folders(audio: Iterable[str]) -> dict[str, Folder]:
                 folder.split = split
             elif fold := _FOLD.fullmatch(part):
                 folder.fold = int(fold[1])
-            elif not folder.name and part.lower() not in GENERIC:
+            elif not folder.name and _is_class(part, siblings[*parts[:depth]]):
                 folder.name = part
     return folders
+
+
+def _is_class(name: str, siblings: Collection[str]) -> bool:
+    if name.lower() in _FORMATS:
+        return any(sibling.lower() not in GENERIC for sibling in siblings)
+    return name.lower() not in GENERIC
 
 
 def _splits(siblings: Collection[str]) -> dict[str, str | None]:

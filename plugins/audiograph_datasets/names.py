@@ -48,6 +48,7 @@ def words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
+@cache
 def joined(name: str) -> str:
     return words(name).replace(" ", "")
 
@@ -62,6 +63,15 @@ def time_in(name: str) -> tuple[str, str] | None:
     return found and (next(role for role in TIMES if found[role]), found["unit"])
 
 
+@cache
+def usual_in(header: tuple[str, ...]) -> dict[str, list[str]]:
+    """For each role, the usual names that a header has. Thousands of sidecars share one."""
+    own = set(map(joined, header))
+    found = {role: [name for name in usual if joined(name) in own] for role, usual in USUAL.items()}
+    return {role: usual for role, usual in found.items() if usual}
+
+
+@cache
 def is_known(name: str) -> bool:
     return len(name) < 40 and (joined(name) in _KNOWN or time_in(name) is not None)
 

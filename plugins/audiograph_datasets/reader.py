@@ -113,7 +113,8 @@ class Labels(ag.DatasetReader):
         # An empty track has no sign of who made it. It goes with the tracks that are named like it.
         kinds -= {self._kind(table) for table in others if _has_events(table)} if kinds else set()
         detected += [table for table in others if kinds and not _has_events(table) and self._kind(table) in kinds]
-        others = [table for table in others if table not in set(detected)] if kinds else others
+        skipped = set(detected)
+        others = [table for table in others if table not in skipped]
         labelled = [table for table in others if table.has_labels and (table.missing or _has_events(table))]
         doubtful = [table for table in labelled if table.may_be_detections]
         sure = [table.path for table in labelled if not table.may_be_detections]
@@ -161,7 +162,7 @@ class Labels(ag.DatasetReader):
     def _merged(self, tables: list[LabelTable]) -> dict[tuple[str, int | None], Entry]:
         entries: dict[tuple[str, int | None], Entry] = {}
         for table in tables:
-            is_sidecar = table.own is not None and "file" not in table.roles.of
+            is_sidecar = table.own is not None and ("file" not in table.roles.of or len(table.entries) == 1)
             split = (
                 None if is_sidecar or table.path == self.path else names.split_within(self._finder.name_of(table.path))
             )

@@ -23,11 +23,12 @@ class Roles:
         self.scales: dict[str, float] = {}
         self.labels: list[int] = []
         self.guessed = False  # whether the labels' column has an unusual name
-        self.is_kaleidoscope = table.column("IN FILE") is not None
         self._units: dict[str, str] = {}
         self._named = set(map(names.joined, table.header))
-        for role, usual in names.USUAL.items():
-            if role != "label" and role not in given and (column := self._usual(usual)) is not None:
+        self.is_kaleidoscope = "infile" in self._named
+        self._usual = names.usual_in(tuple(table.header))
+        for role, usual in self._usual.items():
+            if role != "label" and role not in given and (column := table.column(*usual)) is not None:
                 self.of[role] = column
         for role, test in (("score", NUMBER.fullmatch), ("channel", cells.CHANNEL.fullmatch)):
             if role in self.of and table.lines and not mostly(test, table.columns[self.of[role]]):
@@ -58,7 +59,11 @@ class Roles:
     @property
     def is_machine_named(self) -> bool:
         """Whether Kaleidoscope's labels are all its own."""
-        return self.is_kaleidoscope and "label" not in self.given and not any(self.table.texts(self._manual()))
+        return (
+            self.is_kaleidoscope
+            and "label" not in self.given
+            and not any(self.table.texts(self.table.column("MANUAL ID")))
+        )
 
     def describe(self) -> str:
         found = {role: [column] for role, column in self.of.items()} | {"label": self.labels}
@@ -72,13 +77,6 @@ class Roles:
 
     def _name(self, column: int) -> str:
         return self.table.header[column]
-
-    def _usual(self, usual: list[str]) -> int | None:
-        name = next((name for name in usual if names.joined(name) in self._named), None)
-        return None if name is None else self.table.column(name)
-
-    def _manual(self) -> int | None:
-        return self._usual(["MANUAL ID"])
 
     def _column(self, name: str) -> int | None:
         """By its name, or else by its number from 1."""
@@ -189,11 +187,11 @@ class Roles:
             return
         if self.is_kaleidoscope:
             named = ["AUTO ID", "TOP1MATCH"] if self.is_machine_named else ["MANUAL ID"]
-            if (column := self._usual(named)) is not None:
+            if (column := table.column(*named)) is not None:
                 self.labels = [column]
                 return
         taken = {*self.of.values()}
-        usual = [n for name in names.USUAL["label"] if (n := self._usual([name])) is not None and n not in taken]
+        usual = [n for name in self._usual.get("label", ()) if (n := table.column(name)) is not None and n not in taken]
         found = [n for n in usual if any(table.columns[n])]
         if found and names.joined(self._name(found[0])) == "label":
             found = found[:1]

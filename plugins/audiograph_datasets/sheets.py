@@ -1,5 +1,6 @@
 """Finding the table in a text file: its separator, and its header or else what its columns hold."""
 
+import itertools
 import re
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -16,12 +17,12 @@ _SAMPLE = 200  # of a column's cells tell what it holds
 
 def filled(cells: list[str]) -> list[str]:
     """Some cells of a column that are not empty."""
-    return [cell for cell, _ in zip(filter(None, cells), range(_SAMPLE), strict=False)]
+    return list(itertools.islice(filter(None, cells), _SAMPLE))
 
 
 def mostly(test: Callable[[str], object], cells: list[str]) -> bool:
     sample = filled(cells)
-    return 2 * sum(map(bool, map(test, sample))) > len(sample)
+    return 2 * len(list(filter(test, sample))) > len(sample)
 
 
 def read_listing(path: Path) -> ag.Table | None:

@@ -43,7 +43,7 @@ class LabelTable:
             else found
         )
 
-    @property
+    @cached_property
     def has_labels(self) -> bool:
         """Whether it is a table of labels, be they all blank, and not one of facts such as folds."""
         return bool(self.entries or self.missing) and bool(self.roles.labels or self.roles.timed)
@@ -61,7 +61,7 @@ class LabelTable:
         has_scores = "score" in roles.of and not (scores and all(map(str.isdecimal, sheets.filled(scores))))
         return has_scores or ".birdnet." in self.path.name.lower() or roles.is_machine_named or self._times_are(_SIGNED)
 
-    @property
+    @cached_property
     def may_be_detections(self) -> bool:
         """Whole scores could be a person's. Earlier releases wrote DCASE's table with six decimals."""
         roles = self.roles

@@ -1,0 +1,33 @@
+"""Makes the distilled model the one that ships: python experiments/detect_finish.py DISTILLED DATA DEBIAN MODELS OUT
+
+The weights stay as they are. It gains its labels' parents, its thresholds, and the recipe of `train detect`.
+"""
+
+import sys
+from pathlib import Path
+
+from audioset_labels import labelled_nodes
+from detect_thresholds import thresholds
+
+import audiograph as ag
+from audiograph.pipeline.document import read_document
+from audiograph.pipeline.model import read_weights, save_model
+
+TUNING = Path(__file__).with_name("detect_tuning.yaml")
+
+
+def main(distilled, data, debian, models, out):
+    written, tuning = read_document(distilled / "pipeline.yaml").data, read_document(TUNING).data
+    named = labelled_nodes(models / "yamnet.tflite", models / "ontology.json")["events"]
+    settings = {f"events.{option}": value for option, value in named.items()}
+    settings |= {f"{node}.{option}": value for node, own in tuning["nodes"].items() for option, value in own.items()}
+    settings["events.on"] = thresholds(ag.load(distilled, settings), data, debian)
+
+    pipeline = ag.load(distilled, settings).pipeline
+    pipeline.recipe.written.clear()
+    pipeline.recipe.written.update(tuning["train"])
+    save_model(pipeline, out, written["trained"] | {"recipe": written["train"]}, read_weights(distilled)[1])
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

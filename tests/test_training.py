@@ -61,7 +61,7 @@ def test_the_papers_pipelines_train_and_score(name, beeps, tmp_path):
         assert not moves or 0 < max(moves) < 0.2, node
 
 
-def test_timed_labels_train_and_set_thresholds(cli, tiny, beeps, tmp_path, wav, offline):
+def test_timed_labels_train(cli, tiny, beeps, tmp_path, wav, offline):
     assert (
         cli("scenes", beeps, "--out", tmp_path / "scenes", "--set", "length=8s", "--set", "snr=[35,45]").returncode == 0
     )
@@ -76,10 +76,7 @@ def test_timed_labels_train_and_set_thresholds(cli, tiny, beeps, tmp_path, wav, 
         "--set",
         "train.steps=200",
     )
-    assert (
-        "Thresholds: high" in done.stderr and "validation frame f1" in done.stderr and "will take about" in done.stderr
-    )
-    assert set(ag.load(tmp_path / "m").pipeline.parts["events"].config.on) == {"high", "low"}
+    assert "validation frame f1" in done.stderr and "will take about" in done.stderr
     assert json.loads(cli("eval", tmp_path / "m", tmp_path / "scenes", "--json").stdout)["event_f1"] > 0.8
 
 

@@ -14,7 +14,7 @@ def distill(
     out: Annotated[Path, typer.Option(help="The model folder to write.")],
     labelled: Annotated[Path | None, typer.Option(metavar="DATASET", help="Also learn these true labels.")] = None,
     fold: options.FoldName = None,
-    init: Annotated[str | None, typer.Option(metavar="MODEL", help="Start from this model's weights.")] = None,
+    init: Annotated[str | None, typer.Option(metavar="MODEL", help="Start from these weights, or `none`.")] = None,
     labels: options.Labels = None,
     column: options.Columns = None,
     table: options.Tables = None,

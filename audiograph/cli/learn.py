@@ -17,7 +17,7 @@ def train(
     dataset: Dataset,
     out: Annotated[Path, typer.Option(help="The model folder to write.")],
     fold: FoldName = None,
-    init: Annotated[str | None, typer.Option(metavar="MODEL", help="Start from this model's weights.")] = None,
+    init: Annotated[str | None, typer.Option(metavar="MODEL", help="Start from these weights, or `none`.")] = None,
     labels: Labels = None,
     label_column: LabelColumn = None,
     column: options.Columns = None,

@@ -27,6 +27,7 @@ from audiograph.jobs.workers import spread
 from audiograph.pipeline.resolve import PIPELINE_FILE
 from audiograph.runtime.graph import load
 from audiograph.training.train import train
+from audiograph.training.transfer import RANDOM, Start
 
 log = logging.getLogger(__name__)
 
@@ -76,9 +77,13 @@ def compare(
     for fold in chosen:
         hold_out(clips, fold)  # refuses a fold that is not there
     variants = variants_of(pipelines, set or {}, vary or {}, labels or labels_of(clips))
-    if init is not None:
-        scratch = variants_of(pipelines[:1], set or {}, {}, labels or labels_of(clips))[0]
+    if init == RANDOM:
+        variants = [each.starting_from(RANDOM) for each in variants]
+    elif init is not None:
+        scratch = variants_of(pipelines[:1], set or {}, {}, labels or labels_of(clips))[0].starting_from(RANDOM)
         variants = [attrs.evolve(scratch, name="from scratch"), *(each.starting_from(init) for each in variants)]
+    if any(each.facts["starts from"] != Start().name for each in variants):
+        log.info("Starts: %s", "; ".join(f"{each.name} from {each.facts['starts from']}" for each in variants))
     differing = differences(variants, vary or {})
     for name, values in differing.items():
         log.info(

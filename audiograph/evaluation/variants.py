@@ -18,7 +18,7 @@ from audiograph.pipeline.model import WEIGHTS_FILE
 from audiograph.runtime.accounting import latency
 from audiograph.runtime.graph import Graph
 from audiograph.training.fresh import fresh_graph
-from audiograph.training.transfer import open_donor
+from audiograph.training.transfer import RANDOM, Start, open_donor, start_from
 
 
 @attrs.frozen
@@ -31,10 +31,14 @@ class Variant:
     init: str | None = None
 
     def starting_from(self, init: str | os.PathLike[str]) -> "Variant":
+        folder = None if init == RANDOM else open_donor(init, installed())[1].resolve()
+        return attrs.evolve(self, init=str(folder or RANDOM)).noting(Start(folder))
+
+    def noting(self, start: Start) -> "Variant":
         """The donor's weights join `written`, so that runs from another donor are not taken for these."""
-        folder = open_donor(init, installed())[1]
-        written = self.written | {"init": fingerprint(folder / WEIGHTS_FILE)}
-        return attrs.evolve(self, init=str(folder.resolve()), written=written)
+        written = {key: value for key, value in self.written.items() if key != "init"}
+        written |= {"init": fingerprint(start.folder / WEIGHTS_FILE)} if start.folder else {}
+        return attrs.evolve(self, written=written, facts=self.facts | {"starts from": start.name})
 
     @property
     def slug(self) -> str:
@@ -57,7 +61,8 @@ def variants_of(
         name = ", ".join([_short(pipeline, pipelines)] * (len(pipelines) > 1 or not vary) + words)
         with torch.random.fork_rng([]):
             graph = fresh_graph(pipeline, {**settings, **changes}, labels, "cpu", installed())
-        variants.append(Variant(name, pipeline, {**settings, **changes}, graph.pipeline.written(), _facts(graph)))
+        variant = Variant(name, pipeline, {**settings, **changes}, graph.pipeline.written(), _facts(graph))
+        variants.append(variant.noting(start_from(None, graph)))
     if len({variant.name for variant in variants}) < len(variants):
         raise AudiographError("Two variants are the same. Name each pipeline and each value once.")
     return variants

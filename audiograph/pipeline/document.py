@@ -110,4 +110,5 @@ def settings_document(settings: Mapping[str, Any]) -> Document:
                 raise PipelineError(f"--set {dotted}: `{word}` is already set as a whole.")
         level[key[-1]] = value
         known |= {key[:n]: f"--set {dotted}" for n in range(2, len(key) + 1)}
+        known |= {(*key, str(inner)): f"--set {dotted}" for inner in (value if isinstance(value, Mapping) else ())}
     return Document(data, Places(known))

@@ -24,7 +24,7 @@ class StageSettings:
 
     optimizer: Literal["adamw", "muon"] = option("adamw", "`muon` steps the hidden matrices, and AdamW the rest.")
     lr: float = option(2e-3, "The highest learning rate.", low=0)
-    relative: bool = option(False, "Rates are shares of each tensor's RMS, which suits weights that were trained.")
+    tune_lr: float | None = option(None, "The rate of trained weights, as a share of their RMS. Else `lr`.", low=0)
     node_lr: dict[str, float] = option(attrs.Factory(dict), "Other rates, by node or `node.part`.", low=0)
     schedule: Literal["cosine", "linear", "constant"] = option("cosine", "How the rate falls after `warmup`.")
     warmup: float = option(0.1, "The share of the steps over which the rate rises.", low=0, high=1)
@@ -35,7 +35,6 @@ class StageSettings:
 
 @attrs.frozen
 class Settings:
-    init: str | None = option(None, "The model to start from, unless `--init` names one. By default, random weights.")
     steps: int | None = option(None, "Optimiser steps. By default they follow the dataset's size.", low=1)
     effort: float = option(1.0, "Scales the default `steps`: 50 times the root of the data's seconds.", low=0, high=1e4)
     batch: int = option(32, "Crops in a step.", low=1, high=65536)
@@ -48,6 +47,7 @@ class Settings:
         low=0,
         high=0.5,
     )
+    on: float | None = option(None, "The trained labels' threshold. By default, the events node's.", low=0, high=1)
     thresholds: bool = option(True, "Choose each label's `on` threshold on the validation data.")
     background: str | None = option(None, "A folder of audio with none of the classes, in place of unmarked time.")
     background_share: float = option(0.0, "The least share of crops that are background, if any is.", low=0, high=0.9)

@@ -70,9 +70,9 @@ def distill(
         graph = fresh_graph(student, set or {}, labels or master.scores.labels, device, registry)
         known, settings = labels_of(marked), graph.pipeline.recipe.settings
         _require_among(known, graph, "--labelled: the student")
-        heard = start_from(init, graph)
+        start = start_from(init, graph)
+        heard = start.heard()
         heard += read_weights(master.pipeline.model)[1] if master.pipeline.model else []
-        start = weights_digest(graph)
 
         material = Material(max(graph, master, key=lambda each: each.sample_rate), progress)
         lessons = Lessons(graph, material, material.takes(unlabelled), material.takes(marked), known)
@@ -89,10 +89,10 @@ def distill(
         def validate() -> dict[str, float]:
             return objective.agreement(graph, lessons.validation.to(graph.device)) if lessons.validation else {}
 
-        curve = Fit(graph, lessons, steps, checkpoint, validate, progress, objective).run()
+        curve = Fit(graph, lessons, steps, checkpoint, validate, progress, start.loaded, objective).run()
 
     note = {"teacher": "" if isinstance(teacher, Mapping) else Path(teacher).name, "fold": fold, "steps": steps}
-    note |= {"recordings": len(unlabelled) + len(marked), "start": start, "weights": weights_digest(graph)}
+    note |= {"recordings": len(unlabelled) + len(marked), "start": start.name, "weights": weights_digest(graph)}
     save_model(graph.pipeline, folder, note | {"curve": curve}, {*heard})
     checkpoint.path.unlink(missing_ok=True)
     return load(folder, device=device, registry=registry)

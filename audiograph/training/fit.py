@@ -5,7 +5,7 @@ import itertools
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Protocol
 
 import numpy as np
@@ -43,7 +43,7 @@ class Draws(Protocol):
 class Fit:
     """Trains `graph` in place. `validate` scores it in eval mode, for the learning curve only.
 
-    An `objective` takes the place of the recipe's.
+    `loaded` names the weights that come from a trained model. An `objective` takes the place of the recipe's.
     """
 
     def __init__(
@@ -54,11 +54,12 @@ class Fit:
         checkpoint: Checkpoint,
         validate: Callable[[], dict[str, float]],
         progress: Progress,
+        loaded: Collection[str] = (),
         objective: Objective | None = None,
     ) -> None:
         self.graph, self.crops, self.steps = graph, crops, steps
         self.checkpoint, self.validate, self.progress = checkpoint, validate, progress
-        self.recipe, self.objective = graph.pipeline.recipe, objective
+        self.recipe, self.loaded, self.objective = graph.pipeline.recipe, loaded, objective
         self.weights = {name: p for name, p in graph.nodes.named_parameters() if p.requires_grad}
         self.average = {name: p.detach().clone() for name, p in self.weights.items()}
         self.step = 0
@@ -92,7 +93,7 @@ class Fit:
 
     def _run_stage(self, stage: Stage, first: int, end: int) -> None:
         settings = stage.settings
-        optimiser = Optimiser(self.graph, self.weights, settings, self.mixed)
+        optimiser = Optimiser(self.graph, self.weights, settings, self.mixed, self.loaded)
         optimiser.restore(self._moments)
         self._moments = {}
         # A capture holds what the stage freezes.

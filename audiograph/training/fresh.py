@@ -10,11 +10,13 @@ from audiograph.core.ends import Decoder
 from audiograph.core.errors import AudiographError
 from audiograph.core.registry import Registry
 from audiograph.pipeline.build import build
+from audiograph.pipeline.draft import Draft
 from audiograph.pipeline.model import WEIGHTS_FILE
 from audiograph.pipeline.recipe import read_recipe
 from audiograph.pipeline.resolve import PIPELINE_FILE, PipelineLike, resolve
 from audiograph.runtime.graph import Graph, placed
 from audiograph.training.checkpoint import CHECKPOINT_FILE
+from audiograph.training.thresholds import OTHERS
 
 
 def require_free(folder: Path, overwrite: bool) -> None:
@@ -30,22 +32,37 @@ def require_free(folder: Path, overwrite: bool) -> None:
 def fresh_graph(
     pipeline: PipelineLike, settings: Mapping[str, Any], labels: Sequence[str], device: str, registry: Registry
 ) -> Graph:
-    """Seeds torch with the recipe's seed."""
+    """Seeds torch with the recipe's seed. No weights are loaded, even if the pipeline is a model."""
     if not labels:
         raise AudiographError("The dataset has no labels.")
     draft = resolve(pipeline, settings, registry)
     for entry in draft.nodes.values():
         if entry.kind.role == "head":
             entry.options["labels"] = list(labels)
-        if issubclass(entry.kind, Decoder) and draft.model is not None:
-            # A model's thresholds for labels that are gone would be mistakes now.
-            for name, value in entry.options.items():
-                if isinstance(value, Mapping):
-                    entry.options[name] = {label: each for label, each in value.items() if label in labels}
-    draft.model = None
+    if draft.model is not None:
+        _forget_old_labels(draft, labels)
     torch.manual_seed(read_recipe(draft).settings.seed)
     graph = Graph(build(draft))
     if graph.head not in graph.pipeline.heads:
         raise draft.places.error(("nodes",), "training needs a `classifier` node.")
     graph.untrained.forget(graph.pipeline.parts)
     return placed(graph, device)
+
+
+def _forget_old_labels(draft: Draft, labels: Sequence[str]) -> None:
+    """What a model's decoders say of labels that are gone would be mistakes now.
+
+    With other labels, so would their tree and which of them are quiet: a user who trains `Dog` wants to hear of it.
+    """
+    assert draft.model is not None
+    before = resolve(draft.model, {}, draft.registry).nodes
+    old = {label for entry in before.values() if entry.kind.role == "head" for label in entry.options["labels"]}
+    for name, entry in draft.nodes.items():
+        if name in before and issubclass(entry.kind, Decoder) and old != {*labels}:
+            for option, value in entry.options.items():
+                inherited = before[name].options.get(option)
+                if isinstance(value, Mapping) and isinstance(inherited, Mapping):
+                    kept = {OTHERS} if option in ("report", "parents") else {OTHERS, *labels}
+                    entry.options[option] = {
+                        label: each for label, each in value.items() if label in kept or each != inherited.get(label)
+                    }

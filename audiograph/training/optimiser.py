@@ -1,7 +1,7 @@
 """One stage's optimiser: AdamW, with Muon for the hidden matrices if the stage asks for it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import torch
@@ -17,20 +17,24 @@ _LEAST_RMS = 0.01  # so that a tensor of zeros still moves
 
 
 class Optimiser:
-    """Freezes what the stage freezes, and steps the other `weights`."""
+    """Freezes what the stage freezes, and steps the other `weights`. Those that were `loaded` are tuned."""
 
-    def __init__(self, graph: Graph, weights: Mapping[str, Tensor], settings: StageSettings, mixed: bool) -> None:
-        self.weights, self.relative = weights, settings.relative
+    def __init__(
+        self, graph: Graph, weights: Mapping[str, Tensor], settings: StageSettings, mixed: bool, loaded: Collection[str]
+    ) -> None:
+        self.weights = weights
         groups: dict[tuple[bool, float, float, str], list[Tensor]] = {}
         for name, weight in weights.items():
             around = [".".join(name.split(".")[:n]) for n in range(name.count("."), 0, -1)]
             weight.requires_grad_(not set(around) & {*settings.freeze, *graph.frozen})
             weight.grad = None
-            rate = next((settings.node_lr[part] for part in around if part in settings.node_lr), settings.lr)
+            rates = [settings.node_lr[part] for part in around if part in settings.node_lr]
+            tuned = settings.tune_lr is not None and name in loaded and not rates
+            rate = (settings.tune_lr or 0) if tuned else [*rates, settings.lr][0]
             hidden = weight.ndim > 1 and min(weight.flatten(1).shape) >= _LEAST_SIDE and graph.head not in around
             if weight.requires_grad:
                 key = hidden and settings.optimizer == "muon", rate, settings.weight_decay * (weight.ndim > 1)
-                groups.setdefault((*key, name if self.relative else ""), []).append(weight)
+                groups.setdefault((*key, name if tuned else ""), []).append(weight)
         if not groups:
             raise graph.pipeline.places.error(("train", "freeze"), "everything is frozen, so nothing can learn.")
         self._parts = [
@@ -39,15 +43,16 @@ class Optimiser:
             else torch.optim.AdamW(own, rate, weight_decay=decay, fused=True)
             for (muon, rate, decay, _), own in groups.items()
         ]
+        self._relative = [bool(name) for *_, name in groups]
         self._states = {weight: part.state for part in self._parts for weight in part.param_groups[0]["params"]}
 
     def step(self, loss: Tensor, factor: float) -> None:
         """`factor` scales every learning rate."""
         loss.backward()
         nn.utils.clip_grad_norm_(self.weights.values(), _MOST_NORM)
-        for part in self._parts:
+        for part, relative in zip(self._parts, self._relative, strict=True):
             (group,) = part.param_groups
-            size = max(group["params"][0].detach().square().mean().sqrt().item(), _LEAST_RMS) if self.relative else 1
+            size = max(group["params"][0].detach().square().mean().sqrt().item(), _LEAST_RMS) if relative else 1
             group["lr"] = part.defaults["lr"] * factor * size
             part.step()
             part.zero_grad()

@@ -1,8 +1,6 @@
 """From a pipeline and a dataset to a model folder."""
 
-import hashlib
 import logging
-import math
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,14 +15,15 @@ from audiograph.core.registry import Registry, installed
 from audiograph.data.dataset import Clip
 from audiograph.data.reading import as_heard, keep_labels, labels_of, read_dataset
 from audiograph.data.splits import Fold, hold_out, split_validation
-from audiograph.pipeline.model import WEIGHTS_FILE, read_weights, save_model
-from audiograph.pipeline.resolve import PIPELINE_FILE, PipelineLike
+from audiograph.pipeline.model import save_model
+from audiograph.pipeline.resolve import PipelineLike
 from audiograph.runtime.graph import Graph, load
 from audiograph.training.checkpoint import CHECKPOINT_FILE, Checkpoint
-from audiograph.training.fit import Fit
-from audiograph.training.fresh import fresh_graph
+from audiograph.training.fit import Fit, run_key, steps_for
+from audiograph.training.fresh import fresh_graph, require_free
 from audiograph.training.material import open_material
-from audiograph.training.transfer import open_donor, transfer
+from audiograph.training.thresholds import with_thresholds
+from audiograph.training.transfer import start_from
 from audiograph.training.validation import Validation
 
 log = logging.getLogger(__name__)
@@ -47,12 +46,7 @@ def train(
 ) -> Graph:
     """Train, write the model folder `out`, and return the model. The same call resumes a run that was killed."""
     folder, registry = Path(out), registry or installed()
-    if folder.is_file():
-        raise AudiographError(f"{folder} is a file. `--out` names a folder.")
-    # Weights beside a checkpoint, with no pipeline file, are those of a save that was killed.
-    taken = (PIPELINE_FILE,) if (folder / CHECKPOINT_FILE).exists() else (PIPELINE_FILE, WEIGHTS_FILE)
-    if not overwrite and any((folder / name).exists() for name in taken):
-        raise AudiographError(f"{folder} already holds a model. Choose another --out, or pass --overwrite.")
+    require_free(folder, overwrite)
     clips = read_dataset(dataset, registry, label_column)
     clips = keep_labels(clips, labels) if labels else clips
     rest, held = hold_out(clips, fold)
@@ -62,7 +56,8 @@ def train(
         if not labels and (on_channel := labels_of(as_heard(clips, source))) != labels_of(clips):
             graph = fresh_graph(pipeline, set or {}, on_channel, device, registry)
         settings = graph.pipeline.recipe.settings
-        heard = _start_from(init, graph) if init is not None else []
+        start = start_from(init, graph)
+        heard = start.heard()
         training, validating = split_validation(rest, settings.validation)
         _require_labels(graph, as_heard(training, source))
         _require_in_range(graph, training)
@@ -74,28 +69,25 @@ def train(
         takes += background
         heard += [material.fingerprint(take.clip) for take in (*takes, *validation.takes)]
         seconds = sum(len(take.values) for take in takes) / float(material.rate)
-        steps = settings.steps or max(int(round(settings.effort * min(50 * math.sqrt(seconds), 10_000), -2)), 300)
+        steps = steps_for(settings, seconds)
         counts = len(takes), seconds / 60, len(graph.scores.labels), len(validation.takes), len(held)
         log.info("Training on %d recordings (%.1f min) of %d labels; %d validate, and %d are held out.", *counts)
 
         folder.mkdir(parents=True, exist_ok=True)
         checkpoint = Checkpoint(
-            folder / CHECKPOINT_FILE, _run_key(graph, [take.clip for take in takes], heard), overwrite
+            folder / CHECKPOINT_FILE,
+            run_key(graph, [attrs.astuple(take.clip)[1:3] for take in takes], heard),
+            overwrite,
         )
-        curve = Fit(material.graph, material.crops(takes), steps, checkpoint, validation.score, progress).run()
+        curve = Fit(
+            material.graph, material.crops(takes), steps, checkpoint, validation.score, progress, start.loaded
+        ).run()
 
-    tuned = validation.tuned_pipeline(keep=set or {}) if settings.thresholds else graph.pipeline
+    tuned = with_thresholds(graph.pipeline, graph.scores.labels, validation.threshold)
     note = {"dataset": Path(dataset).resolve().name, "fold": fold, "recordings": len(takes), "steps": steps}
-    save_model(tuned, folder, note | {"curve": curve}, heard)
+    save_model(tuned, folder, note | {"start": start.name, "curve": curve}, heard)
     checkpoint.path.unlink(missing_ok=True)
     return load(folder, device=device, registry=registry)
-
-
-def _start_from(init: PipelineLike, graph: Graph) -> list[str]:
-    """Returns what the donor was trained on, which this model has then heard too."""
-    donor, folder = open_donor(init, graph.pipeline.registry)
-    transfer(donor, graph)
-    return sorted(read_weights(folder)[1])
 
 
 def _require_labels(graph: Graph, clips: Sequence[Clip]) -> None:
@@ -120,11 +112,3 @@ def _require_in_range(graph: Graph, clips: Sequence[Clip]) -> None:
         raise AudiographError(
             f"{path}: a selection starts at {low:g} Hz, and the frontend hears up to {top:g} Hz. Add {' '.join(fixes)}."
         )
-
-
-def _run_key(graph: Graph, clips: Sequence[Clip], heard: Sequence[str]) -> str:
-    labelled = [attrs.astuple(clip)[1:3] for clip in clips]
-    digest = hashlib.sha256(repr((graph.pipeline.written(), labelled, heard)).encode())
-    for tensor in graph.nodes.state_dict().values():
-        digest.update(tensor.numpy(force=True).tobytes())
-    return digest.hexdigest()

@@ -2,27 +2,50 @@
 
 import logging
 import textwrap
+from collections.abc import Collection
 from pathlib import Path
 
+import attrs
 import torch
 
 from audiograph.core.errors import AudiographError
 from audiograph.core.registry import Registry
-from audiograph.pipeline.model import read_weights
+from audiograph.pipeline.model import first_change, read_weights
 from audiograph.pipeline.resolve import PipelineLike
 from audiograph.runtime.graph import Graph, load
 
+RANDOM = "none"  # as `init`
 log = logging.getLogger(__name__)
 
 
-def start_from(init: PipelineLike | None, graph: Graph) -> list[str]:
-    """Load the weights of `init`, or else of the recipe's. Returns what they were trained on."""
-    init = graph.pipeline.recipe.settings.init if init is None else init
-    if init is None or init == "none":
-        return []
-    donor, folder = open_donor(init, graph.pipeline.registry)
-    transfer(donor, graph)
-    return sorted(read_weights(folder)[1])
+@attrs.frozen
+class Start:
+    """Where a graph's first weights came from."""
+
+    folder: Path | None = None
+    loaded: frozenset[str] = frozenset()  # the tensors that came whole
+
+    @property
+    def name(self) -> str:
+        return self.folder.resolve().name if self.folder else "random weights"
+
+    def heard(self) -> list[str]:
+        """What those weights were trained on."""
+        return sorted(read_weights(self.folder)[1]) if self.folder else []
+
+
+def start_from(init: PipelineLike | None, graph: Graph) -> Start:
+    """Load what fits of `init`. Without one, a model or its variant keeps those of its weights that are still right."""
+    pipeline = graph.pipeline
+    if init == RANDOM or (init is None and pipeline.model is None):
+        return Start()
+    donor, folder = open_donor(init or pipeline.model or "", pipeline.registry)
+    if init is None:
+        nodes = _unchanged(donor, graph)
+        return Start(folder, transfer(donor, graph, nodes)) if nodes else Start()
+    if not (loaded := transfer(donor, graph, pipeline.parts)):
+        raise AudiographError("--init: that model has no weights that fit this pipeline's nodes.")
+    return Start(folder, loaded)
 
 
 def open_donor(init: PipelineLike, registry: Registry) -> tuple[Graph, Path]:
@@ -33,16 +56,36 @@ def open_donor(init: PipelineLike, registry: Registry) -> tuple[Graph, Path]:
     return donor, donor.pipeline.model
 
 
+def _unchanged(donor: Graph, graph: Graph) -> list[str]:
+    """The nodes with weights that compute what they did in the donor. The classifier may have other labels."""
+    pipeline, nodes = graph.pipeline, []
+    for name in dict.fromkeys(key.partition(".")[0] for key in graph.nodes.state_dict()):
+        change = first_change(pipeline, donor.pipeline, [name])
+        if change == (graph.head, "labels"):
+            change = first_change(pipeline, donor.pipeline, pipeline.parts[name].inputs)
+        if change:
+            hint = "--init MODEL loads the weights all the same."
+            log.warning("`%s` starts at random, since `%s` has another `%s` than in the model. %s", name, *change, hint)
+        else:
+            nodes.append(name)
+    return nodes
+
+
 @torch.no_grad()
-def transfer(donor: Graph, graph: Graph) -> None:
-    """Copy each tensor whose name and shape match. The classifier keeps the rows of labels that match."""
+def transfer(donor: Graph, graph: Graph, nodes: Collection[str]) -> frozenset[str]:
+    """Copy each tensor of `nodes` whose name and shape match. The classifier keeps the rows of labels that match.
+
+    Returns the names of those that were copied whole.
+    """
     theirs, classifier = donor.nodes.state_dict(), graph.head
     old = [label.casefold() for label in donor.scores.labels] if donor.pipeline.heads else []
     new = [label.casefold() for label in graph.scores.labels]
     shared = [label for label in new if label in old]
-    copied: dict[str, list[bool]] = {}
+    copied: dict[str, dict[str, bool]] = {}
     for name, tensor in graph.nodes.state_dict().items():
         node, other = name.partition(".")[0], theirs.get(name)
+        if node not in nodes:
+            continue
         same_type = other is not None and donor.pipeline.parts[node].type == graph.pipeline.parts[node].type
         fits = False
         if other is not None and same_type and node == classifier:
@@ -52,12 +95,12 @@ def transfer(donor: Graph, graph: Graph) -> None:
                 rows[:, [new.index(s) for s in shared]] = other_rows[:, [old.index(s) for s in shared]].to(rows)
         elif other is not None and (fits := same_type and other.shape == tensor.shape):
             tensor.copy_(other)
-        copied.setdefault(node, []).append(fits)
-    if not any(any(flags) for flags in copied.values()):
-        raise AudiographError("--init: that model has no weights that fit this pipeline's nodes.")
-    names = textwrap.shorten(", ".join(shared), 200, placeholder=" ...")
+        copied.setdefault(node, {})[name] = fits
+    names = textwrap.shorten(", ".join(shared), 100, placeholder=" ...")
     for node, flags in copied.items():
-        if node == classifier and any(flags):
-            log.info("--init: `%s` keeps %d of its %d labels: %s", node, len(shared), len(new), names)
+        if node == classifier and any(flags.values()):
+            log.info("`%s` keeps %d of its %d labels from the model: %s", node, len(shared), len(new), names)
         else:
-            log.info("--init: `%s` loaded %d of its %d tensors.", node, sum(flags), len(flags))
+            log.info("`%s` loaded %d of its %d tensors from the model.", node, sum(flags.values()), len(flags))
+    whole = (flags for node, flags in copied.items() if node != classifier or shared == new)
+    return frozenset(name for flags in whole for name, fits in flags.items() if fits)

@@ -1,23 +1,21 @@
 """What validation data is used for: the learning curve, and each label's threshold."""
 
-import logging
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import cached_property
 
-import attrs
 import numpy as np
 
 from audiograph.core.ends import Decoder, Samples
 from audiograph.data.dataset import UNSURE
+from audiograph.core.ends import Samples
+from audiograph.data.batch import UNSURE
 from audiograph.data.takes import Take
-from audiograph.pipeline.build import Pipeline
 from audiograph.runtime.graph import Graph
 from audiograph.training.scoring import clip_scores, frame_scores
 
 _CANDIDATES = np.linspace(0.3, 0.9, 13)
 _LEAST_EXAMPLES = 3
 _LEAST_GAIN = 0.02  # of F1: a smaller one is noise
-log = logging.getLogger(__name__)
 
 
 class Validation:
@@ -36,33 +34,20 @@ class Validation:
         right = [guess in take.clip.labels for guess, take in zip(guesses, self.takes, strict=True)]
         return {"validation_accuracy": float(np.mean(right))}
 
-    def tuned_pipeline(self, keep: Mapping[str, Any]) -> Pipeline:
-        """The pipeline, with the `on` of each label that gives the best frame F1. Options in `keep` stay."""
-        pipeline, labels = self.graph.pipeline, self.graph.scores.labels
-        if not self.takes:
-            return pipeline
-        scores = frame_scores(self.graph, [take.values for take in self.takes])
-        parts = dict(pipeline.parts)
-        for name in pipeline.named(Decoder):
-            config = parts[name].config
-            if hasattr(config, "on") and parts[name].inputs == (self.graph.head,) and f"{name}.on" not in keep:
-                on, off = parts[name].instance.on, parts[name].instance.off
-                floors = off if getattr(config, "off", None) is not None else [0.0] * len(labels)
-                best = {label: self._best(scores, i, on[i], floors[i]) for i, label in enumerate(labels) if on[i] <= 1}
-                parts[name] = attrs.evolve(parts[name], config=attrs.evolve(config, on=best))
-                log.info("Thresholds: %s", ", ".join(f"{label} {value:g}" for label, value in best.items()))
-        return attrs.evolve(pipeline, parts=parts)
-
-    def _best(self, scores: Sequence[Samples], label: int, given: float, floor: float) -> float:
-        name = self.graph.scores.labels[label]
+    def threshold(self, name: str, given: float, floor: float) -> float:
+        """A label's `on` that gives the best frame F1, once training is over."""
         marks = ([m.label for m in take.clip.marks] if take.clip.marks else take.clip.labels for take in self.takes)
         if sum(each.count(name) for each in marks) < _LEAST_EXAMPLES:
             return given
-        found, truth = self._frames(scores, label)
+        found, truth = self._frames(self._last_scores, self.graph.scores.labels.index(name))
         f1 = {round(float(c), 2): _f1(found, truth, c) for c in _CANDIDATES if c >= floor} | {
             given: _f1(found, truth, given)
         }
         return min((c for c in f1 if f1[c] >= max(f1.values()) - _LEAST_GAIN), key=lambda c: abs(c - given))
+
+    @cached_property
+    def _last_scores(self) -> Sequence[Samples]:
+        return frame_scores(self.graph, [take.values for take in self.takes])
 
     def _frames(self, scores: Sequence[Samples], label: int) -> tuple[Samples, Samples]:
         """One label's scores and truth, over all the frames where the truth is known."""

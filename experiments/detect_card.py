@@ -79,7 +79,10 @@ def scenes(graph, data, fold=5):
     with tempfile.TemporaryDirectory() as folder:
         write_scenes(mix_scenes(data / "esc10", SceneOptions(count=30), fold), RATE, Path(folder, "scenes"))
         metrics = ag.evaluate(graph, Path(folder, "scenes")).metrics
-    yield "scenes: segment F1; onset delay", f"{100 * metrics['segment_f1']:.1f}; {1000 * metrics['onset_delay']:.0f} ms"
+    yield (
+        "scenes: segment F1; onset delay",
+        f"{100 * metrics['segment_f1']:.1f}; {1000 * metrics['onset_delay']:.0f} ms",
+    )
 
 
 def quiet_and_music(graph, debian):

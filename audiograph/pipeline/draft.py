@@ -94,6 +94,8 @@ class Draft:
         for option in entry.kind.by_label:
             if isinstance(written.get(option), Mapping):
                 written[option] = _by_label(entry.options.get(option), written[option])
+            elif option in written:  # training asks who wrote each label's threshold
+                self.places.known[*key, option, "*"] = places.of(*key, option)
         entry.options |= written
         self.nodes[name] = entry
 

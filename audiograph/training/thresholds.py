@@ -39,10 +39,7 @@ def with_thresholds(pipeline: Pipeline, labels: Collection[str], choose: Choose)
 
 def _is_users(pipeline: Pipeline, node: str, label: str, given: Collection[str]) -> bool:
     """Whether the label's threshold was written anywhere but in a model or an installed pipeline."""
-    key, known = ("nodes", node, "on"), pipeline.places.known
-    place = known.get((*key, label if label in given else OTHERS))
-    if isinstance(pipeline.parts[node].config.on, float) or place is None:
-        place = known.get(key) if OTHERS in given else None
+    place = pipeline.places.known.get(("nodes", node, "on", label if label in given else OTHERS))
     if place is None:
         return False
     registry, file = pipeline.registry, Path(place.rpartition(":")[0])

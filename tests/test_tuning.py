@@ -1,0 +1,88 @@
+"""Training on from a model: its weights, its rates and its thresholds."""
+
+import shutil
+
+import pytest
+import torch
+
+import audiograph as ag
+from audiograph.pipeline.document import read_document
+from audiograph.pipeline.model import read_weights, save_model
+
+STILL = {"train.steps": 2, "train.lr": 0, "train.weight_decay": 0}
+FIRST = "stem.layer1.conv.weight"
+
+
+def weights(model):
+    return read_weights(model)[0]
+
+
+def note(model):
+    return read_document(model / "pipeline.yaml").data["trained"]
+
+
+def events(graph):
+    return graph.pipeline.parts["events"].config
+
+
+@pytest.fixture
+def renamed(beeps, tmp_path):
+    shutil.copytree(beeps / "low", tmp_path / "data" / "low")
+    shutil.copytree(beeps / "high", tmp_path / "data" / "whistle")
+    return tmp_path / "data"
+
+
+@pytest.mark.parametrize(
+    ("init", "settings", "kept"), [(None, {}, True), ("none", {}, False), (None, {"frontend.f_max": 3000}, False)]
+)
+def test_a_model_starts_from_its_own_weights_while_they_are_right(model, beeps, tmp_path, init, settings, kept):
+    ag.train(model, beeps, tmp_path, STILL | settings, init=init)
+    assert torch.equal(weights(tmp_path)[FIRST], weights(model)[FIRST]) == kept
+    assert note(tmp_path)["start"] == (model.name if kept else "random weights")
+
+
+def test_a_change_spoils_only_the_nodes_from_there_on(model, beeps, tmp_path, caplog):
+    ag.train(model, beeps, tmp_path, STILL | {"scores.pooling": "max"})
+    assert torch.equal(weights(tmp_path)[FIRST], weights(model)[FIRST])
+    assert "`scores` starts at random, since `scores` has another `pooling`" in caplog.text
+
+
+def test_only_loaded_tensors_learn_at_the_tuning_rate(model, renamed, tmp_path):
+    settings = STILL | {"train.steps": 1, "train.warmup": 0, "train.optimizer": "adamw", "train.tune_lr": 0.01}
+    ag.train(model, renamed, tmp_path / "m", settings)
+    old, new, head = weights(model), weights(tmp_path / "m"), "scores.head.linear.weight"
+    # AdamW's first step moves each weight by its rate.
+    moved = (new[FIRST] - old[FIRST]).abs().median() / old[FIRST].square().mean().sqrt()
+    assert moved.item() == pytest.approx(0.01, rel=0.01)
+    assert torch.equal(new[head][0], old[head][1])
+
+
+def test_validation_moves_a_models_thresholds_and_never_the_users(model, beeps, tmp_path):
+    wrong = tmp_path / "wrong"
+    save_model(ag.load(model, {"events.on": 1.0}).pipeline, wrong, {}, [])
+    settings = STILL | {"train.validation": 0.4}
+
+    def on(pipeline, own):
+        graph = ag.train(pipeline, beeps, tmp_path / "m", settings | own, fold="none", overwrite=True)
+        return [value == 1 for value in graph.pipeline.parts["events"].instance.on]
+
+    assert on(wrong, {}) == [False, False]
+    assert on(wrong, {"events.on": 1.0}) == [True, True]
+    assert on(wrong, {"events.on": {"high": 1.0}}) == [True, False]
+    (tmp_path / "own.yaml").write_text("extends: wrong\nnodes:\n  events: {on: 1.0}")
+    assert on(tmp_path / "own.yaml", {}) == [True, True]
+
+
+def test_new_labels_drop_what_the_model_said_of_the_old(model, renamed, tmp_path):
+    options = {"on": {"*": 0.7, "high": 0.2, "low": 0.3}, "report": {"low": False}, "parents": {"low": ["high"]}}
+    save_model(ag.load(model, {f"events.{k}": v for k, v in options.items()}).pipeline, tmp_path / "old", {}, [])
+    settings = STILL | {"train.validation": 0}
+    made = events(ag.train(tmp_path / "old", renamed, tmp_path / "a", settings))
+    assert (made.on, made.report, made.parents) == ({"*": 0.7, "low": 0.3}, {"*": True}, {})
+    made = events(ag.train(tmp_path / "old", renamed, tmp_path / "b", settings | {"train.on": 0.8}))
+    assert made.on == {"*": 0.7, "low": 0.8, "whistle": 0.8}
+
+
+def test_compare_says_where_each_variant_started(model, tiny, beeps, tmp_path):
+    found = ag.compare([str(model), str(tiny)], beeps, tmp_path, {"train.steps": 2}, folds=[1], snrs=())
+    assert found.differences["starts from"] == [model.name, "random weights"]

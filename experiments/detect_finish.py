@@ -6,12 +6,15 @@ The weights stay as they are. It gains its labels' parents, its thresholds, and 
 import sys
 from pathlib import Path
 
+import attrs
 from audioset_labels import labelled_nodes
 from detect_thresholds import thresholds
 
 import audiograph as ag
 from audiograph.pipeline.document import read_document
+from audiograph.pipeline.draft import Draft
 from audiograph.pipeline.model import read_weights, save_model
+from audiograph.pipeline.recipe import read_recipe
 
 TUNING = Path(__file__).with_name("detect_tuning.yaml")
 
@@ -24,8 +27,8 @@ def main(distilled, data, debian, models, out):
     settings["events.on"] = thresholds(ag.load(distilled, settings), data, debian)
 
     pipeline = ag.load(distilled, settings).pipeline
-    pipeline.recipe.written.clear()
-    pipeline.recipe.written.update(tuning["train"])
+    recipe = read_recipe(Draft(pipeline.registry, train=tuning["train"], places=pipeline.places))
+    pipeline = attrs.evolve(pipeline, recipe=recipe)
     save_model(pipeline, out, written["trained"] | {"recipe": written["train"]}, read_weights(distilled)[1])
 
 

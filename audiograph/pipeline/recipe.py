@@ -67,6 +67,7 @@ class DistillSettings:
     window: Duration | None = option(None, "The student's embedding is averaged over this. By default, its `pool`.")
     labelled: float = option(0.25, "The share of each batch that is drawn from `--labelled`.", low=0, high=1)
     truth: float = option(1.0, "Weighs the loss on those true labels.", low=0)
+    absent: tuple[str, ...] = option((), "Labels of `--labelled` that the unlabelled audio is known not to hold.")
 
 
 @attrs.frozen

@@ -110,6 +110,10 @@ class Lessons:
         settings, crop = recipe.settings, material.spec.frames(recipe.settings.crop)
         self.seconds = sum(len(take.values) for take in unlabelled) / rate
         self._share = recipe.distill.labelled if labelled else 0
+        if strange := sorted({*recipe.distill.absent} - {*known}):
+            message = f"`{strange[0]}` is no label of --labelled. {suggest(strange[0], known)}"
+            raise student.pipeline.places.error(("train", "distill", "absent"), message)
+        self._unmarked = torch.tensor([0 if label in recipe.distill.absent else UNSURE for label in known])
 
         def crops(takes: list[Take]) -> Crops:
             return Crops(takes, known, rate, cell, crop, settings.balance, unmarked=True)
@@ -125,7 +129,7 @@ class Lessons:
     def draw(self, size: int, random: np.random.Generator) -> Batch:
         count = int(self._share * size + random.random())
         batch = self._unlabelled.draw(size - count, random)
-        batch = batch.with_(activity=torch.full_like(batch.activity, UNSURE))
+        batch = batch.with_(activity=self._unmarked.float().expand_as(batch.activity))
         if self._labelled is None:
             return batch
         parts, order = (batch, self._labelled.draw(count, random)), torch.from_numpy(random.permutation(size))

@@ -5,10 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from audiograph.core.ends import Decoder, Samples
-from audiograph.data.dataset import UNSURE
 from audiograph.core.ends import Samples
-from audiograph.data.batch import UNSURE
+from audiograph.data.dataset import UNSURE
 from audiograph.data.takes import Take
 from audiograph.runtime.graph import Graph
 from audiograph.training.scoring import clip_scores, frame_scores

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import socket
 import threading
 from datetime import timedelta
 
@@ -253,5 +254,7 @@ def test_mistakes_name_their_fix_and_write_nothing(cli, model, wav, tmp_path, ar
     ],
 )
 def test_a_url_in_the_wrong_place_shows_no_secret(cli, wav, arguments):
-    done = cli(*arguments.replace("URL", "gopher://me:hunter2@camera.invalid/a?u=admin&p=hunter2").split())
+    with socket.create_server(("127.0.0.1", 0)) as own:
+        url = f"gopher://me:hunter2@127.0.0.1:{own.getsockname()[1]}/a?u=admin&p=hunter2"
+        done = cli(*arguments.replace("URL", url).split())
     assert done.returncode == 2 and "hunter2" not in done.stderr and "admin" not in done.stderr

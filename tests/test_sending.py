@@ -306,10 +306,10 @@ def test_files_wait_for_a_receiver_that_is_only_slow():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--out", "mqtt://me:hunter/2@127.0.0.1/house"], "%2F"),
-        (["--out", "mqtt://127.0.0.1/house/#x"], "plain topic"),
-        (["--out", "mqtt://127.0.0.1/house", "--set", "mqtt.labels=[lwo]"], "Did you mean `low`"),
-        (["--out", "mqt://me:hunter@127.0.0.1"], "Did you mean `mqtt`"),
+        (["--out", "mqtt://me:hunter/2@HOST/house"], "%2F"),
+        (["--out", "mqtt://HOST/house/#x"], "plain topic"),
+        (["--out", "mqtt://HOST/house", "--set", "mqtt.labels=[lwo]"], "Did you mean `low`"),
+        (["--out", "mqt://me:hunter@HOST"], "Did you mean `mqtt`"),
         (["--out", "webhook=x.jsonl"], "--out https://"),
         (["--out", "env:NO_SUCH_VARIABLE"], "holds no URL"),
         (["--set", "alert={type: mqtt, input: events}"], "--out mqtt://"),
@@ -317,7 +317,9 @@ def test_files_wait_for_a_receiver_that_is_only_slow():
     ],
 )
 def test_mistakes(cli, model, wav, arguments, message):
-    done = cli("run", model, wav, *arguments)
+    with socket.create_server(("127.0.0.1", 0)) as own:
+        host = f"127.0.0.1:{own.getsockname()[1]}"
+        done = cli("run", model, wav, *(word.replace("HOST", host) for word in arguments))
     assert done.returncode == 2 and message in done.stderr and "hunter" not in done.stderr
 
 

@@ -15,7 +15,8 @@ LOUDEST = 1e12  # far above any audio, and its square still fits float32
 def all_good(samples: Any) -> bool:
     """For an array or a tensor. It is the quickest pass that NaN fails, and in which nothing cancels."""
     flat = samples.ravel()
-    return float(flat.dot(flat)) <= LOUDEST**2
+    energy = np.vdot(flat, flat) if isinstance(flat, np.ndarray) else flat.dot(flat)  # numpy's `dot` warns of overflow
+    return float(energy) <= LOUDEST**2
 
 
 def silence_bad(samples: Samples, sample_rate: int, start: int, name: str, warn: bool = True) -> Samples:
@@ -26,7 +27,7 @@ def silence_bad(samples: Samples, sample_rate: int, start: int, name: str, warn:
     if good.all():
         return samples
     if warn:
-        seconds = (start + int(good.argmin())) / sample_rate
+        seconds = (start + int(np.nonzero(~good)[0][0])) / sample_rate
         message = f"{name}: NaN or infinite samples, first at {seconds:.3f} s, were read as silence."
         report(BadSamplesWarning(message))
     return np.where(good, samples, np.float32(0))

@@ -92,7 +92,7 @@ def _destination(out: Out, names: Sequence[str]) -> Destination:
             raise AudiographError(f"The environment variable `{variable}` holds no URL for `--out`.")
     if not out:
         raise AudiographError("`--out` needs a file, a folder, a URL, or `-` for standard output.")
-    if out == "-":
+    if out in ("-", "/dev/stdout"):
         return Destination(sink)
     if _URL.match(out):
         return Destination(sink, url=out)

@@ -45,6 +45,7 @@ class Sensors:
     def introductions(self, source: str, sounding: set[tuple[str, str]]) -> dict[str, str]:
         """By topic, the state of each of a source's sensors, and what makes Home Assistant add it."""
         status_topic, _ = self.statuses()[source]
+        name = "standard input" if source == "-" else source
         device = "audiograph_" + _slug(status_topic.removesuffix("/status"))
         messages = {}
         for label, slug in self._labels.items():
@@ -58,7 +59,7 @@ class Sensors:
                 "state_topic": topic,
                 "availability": [{"topic": self.status_topic}, {"topic": status_topic}],
                 "availability_mode": "all",
-                "device": {"identifiers": [device], "name": source, "manufacturer": "audiograph"},
+                "device": {"identifiers": [device], "name": name, "manufacturer": "audiograph"},
             }
             if self._prefix:
                 messages[f"{self._prefix}/binary_sensor/{device}/{slug}/config"] = json.dumps(config)

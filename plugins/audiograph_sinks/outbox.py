@@ -125,7 +125,7 @@ class Outbox:
     def _failed(self, error: Exception, pause: float) -> None:
         with self._changed:
             self._trouble = (error.strerror or str(error)) if isinstance(error, OSError) else type(error).__name__
-            self._warn(self._trouble, f"Events wait, and it is tried again. {len(self._waiting)} are waiting.")
+            self._warn(self._trouble, f"It is tried again, and events wait ({len(self._waiting)} now).")
             self._changed.notify_all()
             was_closing = self._closing
             self._changed.wait_for(lambda: self._closing and not (was_closing and self._waiting), pause)

@@ -7,7 +7,7 @@ import soxr
 
 from audiograph.core.errors import AudioWarning, InputError
 from audiograph.core.faults import report
-from audiograph.core.samples import LOUDEST, Samples, all_good, silence_bad
+from audiograph.core.samples import Samples, silence_bad
 from audiograph.data.audio.polarity import Polarity
 
 LOWEST_RATE, HIGHEST_RATE = 1000, 768_000
@@ -56,17 +56,14 @@ class Mono:
         return self._mixed(self._polarity.finish()) if self._polarity else _NONE
 
     def _mixed(self, chunk: Samples) -> Samples:
-        channels = chunk.shape[1]
-        if self.channel is not None or channels == 1:
-            mono = np.ascontiguousarray(chunk[:, (self.channel or 1) - 1])
-        else:
-            if not all_good(chunk):  # huge samples must not cancel before `silence_bad` sees them
-                chunk = np.where(np.abs(chunk) <= LOUDEST, chunk, np.float32("nan"))
-            mono = sum(chunk.T[1:], chunk[:, 0])
-            mono /= np.float32(channels)
-        given, mono = mono, silence_bad(mono, self.rate, self.done, self.name, warn=self.first_bad is None)
-        if self.first_bad is None and mono is not given:
-            self.first_bad = (self.done + int((mono != given).argmax())) / self.rate
+        if self.channel is not None:
+            chunk = np.ascontiguousarray(chunk[:, self.channel - 1 : self.channel])
+        # Before the mix, in which huge samples could cancel.
+        clean = silence_bad(chunk, self.rate, self.done, self.name, warn=self.first_bad is None)
+        if self.first_bad is None and clean is not chunk:
+            self.first_bad = (self.done + int((clean != chunk).any(axis=1).argmax())) / self.rate
+        first, *others = clean.T
+        mono = sum(others, first) / np.float32(clean.shape[1]) if others else np.ascontiguousarray(first)
         self.done += len(mono)
         return mono if self._resampler is None else self._resampler.resample_chunk(mono)
 

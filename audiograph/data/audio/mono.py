@@ -62,8 +62,11 @@ class Mono:
         clean = silence_bad(chunk, self.rate, self.done, self.name, warn=self.first_bad is None)
         if self.first_bad is None and clean is not chunk:
             self.first_bad = (self.done + int((clean != chunk).any(axis=1).argmax())) / self.rate
-        first, *others = clean.T
-        mono = sum(others, first) / np.float32(clean.shape[1]) if others else np.ascontiguousarray(first)
+        if clean.shape[1] == 1:
+            mono = np.ascontiguousarray(clean[:, 0])
+        else:
+            mono = sum(clean.T[1:], clean[:, 0])  # far faster than `mean` along the short axis
+            mono /= np.float32(clean.shape[1])
         self.done += len(mono)
         return mono if self._resampler is None else self._resampler.resample_chunk(mono)
 

@@ -59,7 +59,7 @@ def test_any_table_is_read_or_refused_with_its_name(folder, text, name, header):
     ("text", "message"),
     [
         ("file,label,onset,offset\na/x.wav,dog,0,5,1,5", ":2: it has more cells"),
-        ("file,label,onset,offset\na/x.wav,dog,0:05,7", ":2: `0:05` is no number"),
+        ("file,label,onset,offset\na/x.wav,dog,5s,7", ":2: `5s` is no number"),
         ("file,label,onset,offset\na/x.wav,dog,3,1", ":2: the offset 1 is before"),
         ("file,species,class\na/x.wav,dog,pet", "--label-column with one of: class, species"),
         ("file,label\nx.wav,dog", "could mean"),
@@ -78,6 +78,20 @@ def test_doubt_gets_a_message(folder, text, message):
 def test_label_column_and_letter_case(folder):
     (folder / "metadata.csv").write_text("file,species,class\na/x.wav,dog,pet\nB/X.WAV,Dog,pet")
     assert [clip.labels for clip in ag.read_dataset(folder, label_column="Species")] == [("dog",), ("dog",)]
+
+
+def test_spellings_of_a_label_are_one(folder):
+    spellings = ["owl.", "\uff4f\uff57\uff4c", "owl", "OWL", "A", "a"]
+    made(folder, metadata_csv="\n".join(["file,label", *(f"a/x.wav,{each}" for each in spellings)]))
+    assert ag.read_dataset(folder)[0].labels == ("A", "a", "owl")
+
+
+@pytest.mark.parametrize("role", ["label", "fold", "onset"])
+def test_a_column_that_is_named_must_be_there(folder, role):
+    made(folder, metadata_csv="file,kind\na/x.wav,dog", sizes_csv="file,bytes\na/x.wav,0")
+    with pytest.raises(ag.AudiographError, match="no column `nope`. Its columns are: file, kind"):
+        ag.read_dataset(ag.Dataset(folder, {role: "nope"}))
+    assert ag.read_dataset(folder, label_column="kind")[0].labels == ("dog",)
 
 
 def test_other_files_do_not_hide_the_folders_labels(folder):

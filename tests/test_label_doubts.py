@@ -31,6 +31,7 @@ OWL = {"a.wav": [("owl", 0.5, 1.5)]}
             "in `sample`",
             {"onset": "2:8000Hz", "offset": "3:8000Hz"},
         ),
+        ("file,start,end,label\na.wav,0:00.5,0:00:01.5,owl", "time of day", {"onset": "2:clock", "offset": "3:clock"}),
         ("file,start,len,label\na.wav,0.5,1,owl", "both an onset and an offset", {"duration": "len"}),
         ("file,start,onset,end,label\na.wav,0,0.5,1.5,owl", "which column holds the onset", {"onset": "onset"}),
         ("file,start,end,bird,weather\na.wav,0.5,1.5,owl,rain", "which column holds the labels", {"label": "bird"}),
@@ -70,6 +71,7 @@ def test_rows_that_cannot_be_right_are_refused(tmp_path, text, message):
         {"dog/a.txt": "0.5\n1.5\n"},
         {"lost.txt": "0.5\t1.5\towl"},
         {"strong.tsv": "segment_id\tstart\tend\tlabel\nYa_3000\t0.5\t1.5\towl"},
+        {"truth.csv": "id,label\nXC1,owl\nXC2,owl"},
         {"labels.json": '[{"file": "a.wav", "label": "owl"},'},
     ],
 )
@@ -182,6 +184,8 @@ def test_marks_past_the_end_are_refused(cli, tiny, tmp_path, ending):
     done = cli("extract", tiny, folder, "--out", tmp_path / "s", "--column", "onset=1:ms", "--column", "offset=2:ms")
     assert "rec.txt: label from `label`, onset from `onset` in ms, offset from `offset` in ms." in done.stderr
     assert ag.FeatureStore(tmp_path / "s")[0]["events"] == helpers.MARKS[:2]
+    options = "--column", "onset=1:ms", "--column", "offset=2:ms", "--set", "train.steps=1", "--fold", "none"
+    assert "1 recording, 2 marks and 2 labels" in cli("train", tiny, folder, "--out", tmp_path / "m", *options).stderr
 
 
 def test_an_unknown_stretch_is_neither_event_nor_background_in_training(tmp_path):

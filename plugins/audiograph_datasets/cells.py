@@ -34,6 +34,13 @@ def converted(table: ag.Table, column: int | None, convert: Callable[[str], T]) 
     return [found[text] for text in texts]
 
 
+def clock(text: str) -> float | None:
+    found = re.fullmatch(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:[.,]\d+)?)", text)
+    if text and not found:
+        raise ValueError(f"`{text}` is no time such as 1:02:03.5.")
+    return found and 3600 * int(found[1] or 0) + 60 * int(found[2] or 0) + float(found[3].replace(",", "."))
+
+
 def fold(text: str) -> int | None:
     if found := re.fullmatch(r"(?:fold)?[ _-]?(\d{1,9})(?:[.,]0+)?", text.lower()):
         return int(found[1])

@@ -107,6 +107,8 @@ def _times(roles: Roles) -> tuple[Times, Times]:
         return [None] * len(table.lines), [None] * len(table.lines)
 
     def seconds(role: str) -> Times:
+        if roles.units[role] == "clock":
+            return cells.converted(table, roles.of[role], cells.clock)
         numbers, scale = table.numbers(roles.of[role]), roles.scales[role]
         return numbers if scale == 1 else [number and round(number * scale, 9) for number in numbers]
 

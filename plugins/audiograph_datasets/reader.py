@@ -42,12 +42,9 @@ class Labels(ag.DatasetReader):
         if self._has_classes and not any(table.missing or _has_events(table) for table in labelled):
             labelled = []
         facts = [table for table in tables if not table.has_labels and table.entries]
+        self._require_columns(labelled + facts)
         self._say(labelled + facts)
-        if labelled:
-            clips = self._from_tables(labelled, facts)
-        else:
-            self._require_no_columns()
-            clips = self._from_folders(facts)
+        clips = self._from_tables(labelled, facts) if labelled else self._from_folders(facts)
         if clips and self.path.is_dir() and not self._is_named:
             self._report_unlabelled(clips)
         return _with_dev_settled(clips)
@@ -73,8 +70,10 @@ class Labels(ag.DatasetReader):
             paths += found or [Path(glob)]
         if not self._is_named:
             paths = [self.path / name for name in self._candidates if not _is_exported(self.path / name)]
-        tables = (open_table(path, self._finder, given, self._is_named) for path in dict.fromkeys(paths))
-        return [table for table in tables if table]
+        tables = {path: open_table(path, self._finder, given, self._is_named) for path in paths}
+        if others := [path for path, table in tables.items() if table is None]:
+            log.info("No labels in %s.", self._few(others))
+        return [table for table in tables.values() if table]
 
     @cached_property
     def _candidates(self) -> list[str]:
@@ -126,7 +125,10 @@ class Labels(ag.DatasetReader):
         if not detected:
             return others
         if labelled or self._has_classes:
-            log.info("Skipped detections: %s. To use them as labels, name them with --table.", self._few(detected))
+            log.info(
+                "Skipped detections: %s. To use them as labels, name them with --table.",
+                self._few([table.path for table in detected]),
+            )
             return others
         log.warning("The only labels are detections, so a score measures how well a model agrees with their maker.")
         return self._tables
@@ -200,19 +202,22 @@ class Labels(ag.DatasetReader):
                 )
         return clips
 
-    def _require_no_columns(self) -> None:
+    def _require_columns(self, tables: list[LabelTable]) -> None:
         for role, name in self.dataset.columns.items():
-            if name != "none" and not any(role in table.roles.of for table in self._tables):
-                raise ag.AudiographError(f"{self.path}: no table about its recordings has a column `{name}`.")
+            if name == "none" or any(t.roles.labels if role == "label" else role in t.roles.of for t in tables):
+                continue
+            if tables:
+                raise tables[0].roles.no_column(str(name))
+            raise ag.AudiographError(f"{self.path}: no table about its recordings has a column `{name}`.")
 
-    def _few(self, tables: Sequence[LabelTable]) -> str:
-        first = ", ".join(self._finder.name_of(table.path) for table in tables[:3])
-        return f"{first} and {len(tables) - 3:,} more" if len(tables) > 3 else first
+    def _few(self, paths: Sequence[Path]) -> str:
+        first = ", ".join(map(self._finder.name_of, paths[:3]))
+        return f"{first} and {len(paths) - 3:,} more" if len(paths) > 3 else first
 
     def _say(self, tables: list[LabelTable]) -> None:
         layouts = defaultdict(list)
         for table in tables:
-            layouts[table.roles.describe()].append(table)
+            layouts[table.roles.describe()].append(table.path)
         for columns, own in list(layouts.items())[:_SAID_LAYOUTS]:
             log.info("%s: %s.", self._few(own), columns or "nothing is used")
         if len(layouts) > _SAID_LAYOUTS:

@@ -23,7 +23,7 @@ class Roles:
         self.scales: dict[str, float] = {}
         self.labels: list[int] = []
         self.guessed = False  # whether the labels' column has an unusual name
-        self._units: dict[str, str] = {}
+        self.units: dict[str, str] = {}
         self._named = set(map(names.joined, table.header))
         self.is_kaleidoscope = "infile" in self._named
         self._usual = names.usual_in(tuple(table.header))
@@ -41,8 +41,8 @@ class Roles:
     def settle(self) -> None:
         """Find the times and the labels, or say what is in doubt."""
         for role in self._lacking:
-            if role in ("file", *names.TIMES):
-                raise self._no_column(self.given[role])
+            if role == "file" or (role in names.TIMES and ("label" in self._usual or self._is_sidecar)):
+                raise self.no_column(self.given[role])
         if "none" not in (self.given.get("onset"), self.given.get("offset")) and "slicefilename" not in self._named:
             self._find_times()  # UrbanSound8K's are in the recording that a clip was cut from
         self._find_labels()
@@ -57,6 +57,12 @@ class Roles:
         return self.timed or len({time[0] for n in self._numeric() if (time := names.time_in(self._name(n)))}) > 1
 
     @property
+    def repeats_labels(self) -> bool:
+        """Unlike a list of classes, a table of labels has some of them twice."""
+        sample = filled(self.table.texts(self.table.column(*self._usual.get("label", ()))))
+        return len(set(sample)) < len(sample)
+
+    @property
     def is_machine_named(self) -> bool:
         """Whether Kaleidoscope's labels are all its own."""
         return (
@@ -67,7 +73,7 @@ class Roles:
 
     def describe(self) -> str:
         found = {role: [column] for role, column in self.of.items()} | {"label": self.labels}
-        units = {role: f" in {self._units[role]}" for role, scale in self.scales.items() if scale != 1}
+        units = {role: f" in {self.units[role]}" for role, scale in self.scales.items() if scale != 1}
         shown = {role: ", ".join(f"`{self._name(n)}`" for n in found[role]) for role in ROLES if found.get(role)}
         return ", ".join(f"{role} from {columns}{units.get(role, '')}" for role, columns in shown.items())
 
@@ -85,7 +91,7 @@ class Roles:
             return int(name) - 1
         return column
 
-    def _no_column(self, name: str) -> ag.AudiographError:
+    def no_column(self, name: str) -> ag.AudiographError:
         return self.doubt(f"there is no column `{name}`.", "one of them or its number, or --skip this file")
 
     def _take_given(self, role: str) -> bool:
@@ -93,7 +99,7 @@ class Roles:
         if name == "none":
             return True
         if role in names.TIMES and (found := re.fullmatch(r"(.+):(\w+|[\d.]+hz)", name, re.IGNORECASE)):
-            name, self._units[role] = found[1], found[2].lower()
+            name, self.units[role] = found[1], found[2].lower()
         if (column := self._column(name)) is not None:
             self.of = {other: own for other, own in self.of.items() if own != column or other in self.given}
             self.of[role] = column
@@ -134,9 +140,12 @@ class Roles:
         if len(used) < 2:
             raise self.doubt("timed events need both an onset and an offset.", _NAME_TIMES)
         for role in used:
-            self._units.setdefault(role, self._unit_in(self.of[role]))
-            self.scales[role] = self._scale(self._units[role])
-        if len({*self.scales.values()}) > 1 and not all(self._units[role] for role in used):
+            self.units.setdefault(role, self._unit_in(self.of[role]))
+            self.scales[role] = self._scale(self.units[role])
+            if self.units[role] != "clock" and mostly(lambda cell: ":" in cell, self.table.columns[self.of[role]]):
+                option = "--column onset=NAME:clock for h:mm:ss into the recording, or else --column onset=none"
+                raise self.doubt(f"`{self._name(self.of[role])}` could be a time of day.", option)
+        if len({*self.scales.values()}) > 1 and not all(self.units[role] for role in used):
             raise self.doubt("only one of its times has a unit.", "each with its unit, as in --column offset=NAME:ms")
 
     def _unit_in(self, column: int) -> str:
@@ -147,6 +156,8 @@ class Roles:
     def _scale(self, unit: str) -> float:
         if rate := re.fullmatch(r"([1-9]\d*)hz", unit):
             return 1 / int(rate[1])
+        if unit == "clock":
+            return 1
         if unit not in names.UNITS:
             option = "a unit of s, ms, us or min, or for samples their rate, as in --column onset=NAME:44100Hz"
             raise self.doubt(f"its times are in `{unit}`.", option)
@@ -183,7 +194,8 @@ class Roles:
     def _find_labels(self) -> None:
         table, chosen = self.table, self.given.get("label")
         if chosen is not None:
-            self.labels = [] if chosen == "none" else self._chosen_labels(chosen)
+            is_of_facts = not self.timed and "label" not in self._usual and self._column(chosen.split(",")[0]) is None
+            self.labels = [] if chosen == "none" or is_of_facts else self._chosen_labels(chosen)
             return
         if self.is_kaleidoscope:
             named = ["AUTO ID", "TOP1MATCH"] if self.is_machine_named else ["MANUAL ID"]
@@ -206,7 +218,7 @@ class Roles:
         columns = []
         for name in [chosen] if self._column(chosen) is not None else chosen.split(","):
             if (column := self._column(name.strip())) is None:
-                raise self._no_column(name)
+                raise self.no_column(name)
             columns.append(column)
         self.of = {role: own for role, own in self.of.items() if own not in columns or role in (*self.given, "source")}
         return columns

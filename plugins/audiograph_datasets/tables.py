@@ -106,7 +106,7 @@ def open_table(path: Path, finder: Finder, given: dict[str, str], is_named: bool
     roles = table and Roles(records.unfolded(table), given, finder.is_recording, own is not None)
     if roles and roles.is_about_recordings:
         return LabelTable(roles, finder, own)
-    if roles and (roles.has_times or (is_expected and ending != ".json")):
+    if roles and (roles.has_times or roles.repeats_labels or (is_expected and ending != ".json")):
         problem = "no column names the recordings, and no single recording has this file's name."
         raise roles.doubt(problem, f"--column file=NAME, or --skip {path.name}")
     if is_expected and not roles:

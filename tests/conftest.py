@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 import audiograph as ag
 import helpers
+import pages
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -44,6 +45,28 @@ def model(tiny, beeps, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
     ag.train(tiny, beeps, folder, fold=1)
     return folder
+
+
+@pytest.fixture(scope="session")
+def exported(model, tmp_path_factory):
+    """That detector as one file, which starts without torch."""
+    path = tmp_path_factory.mktemp("exported") / "beeps.onnx"
+    ag.export(ag.load(model), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    with pages.Browser(tmp_path_factory.mktemp("browser")) as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """An empty tab. Scripts must raise no error in it."""
+    browser.reset()
+    yield browser
+    assert [each for each in browser.get_log("browser") if each["source"] != "network"] == []
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import pytest
 import audiograph as ag
 import helpers
 from audiograph.cli.monitor import Monitor
-from test_serve import browser, serving  # noqa: F401  (a fixture)
+from pages import serving
 
 LABELS = ["Animal", "Dog", "Bark", "Howl", *(f"Sound {n}" for n in range(500))]
 
@@ -62,15 +62,16 @@ def test_the_meters_show_the_reported_labels_that_sound(many, capfd):
 
 
 @pytest.mark.xdist_group("serve")
-def test_the_page_shows_the_reported_labels_that_sound(browser, many, wav):  # noqa: F811
-    def lanes():
-        return browser.find_element("id", "scores").accessible_name.partition(": ")[2]
-
+def test_the_page_shows_the_reported_labels_that_sound_and_those_that_are_pinned(page, many, wav):
     with serving(many) as address:
-        browser.get(f"http://{address}/")
-        helpers.until(lambda: "504 labels" in browser.find_element("id", "status").text)
-        assert lanes() == "none"
-        browser.find_element("id", "file").send_keys(str(wav))
-        helpers.until(lambda: "with 3 events" in browser.find_element("id", "status").text, 60)
-        assert lanes() == "Bark, Howl"
-        assert browser.get_log("browser") == []
+        page.open(address, "504 labels")
+        assert page.texts("#scores button") == []
+        page.choose(wav)
+        page.shows("status", "with 3 events")
+        helpers.until(lambda: page.texts("#scores button") == ["Bark", "Howl"], 10)
+        page.part("pin").send_keys("sound 499\n")
+        helpers.until(lambda: page.texts("#scores button") == ["Sound 499", "Bark", "Howl"], 10)
+        page.parts("#scores button")[2].click()
+        page.refresh()
+        helpers.until(lambda: page.texts("#scores button") == ["Sound 499", "Howl"], 10)
+        assert page.parts("#scores button")[1].accessible_name == "Howl"

@@ -2,7 +2,6 @@ import contextlib
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import time
@@ -13,6 +12,7 @@ from socket import create_connection
 import httpx
 import numpy as np
 import pytest
+import soundfile
 import websockets
 from websockets.client import ClientProtocol
 from websockets.sync.client import connect
@@ -20,21 +20,10 @@ from websockets.uri import parse_uri
 
 import audiograph as ag
 import helpers
+import servers
+from pages import serving
 
 pytestmark = pytest.mark.xdist_group("serve")
-
-
-@contextlib.contextmanager
-def serving(model, *options, prelude=""):
-    command = [sys.executable, "-c", f"{prelude}\nfrom audiograph.cli import main; main()", "serve", model, "--port", 0]
-    with subprocess.Popen([*map(str, [*command, *options])], stderr=subprocess.PIPE) as process:
-        try:
-            address = next(found[1] for line in process.stderr if (found := re.search(r"http://(\S+)", line.decode())))
-            helpers.until(lambda: httpx.get(f"http://{address}/health", trust_env=False, timeout=60).is_success)
-            yield address
-        finally:
-            process.terminate()
-        assert b"Traceback" not in process.communicate(timeout=30)[1]
 
 
 @pytest.fixture(scope="module")
@@ -125,19 +114,19 @@ def test_nan_in_an_upload_is_in_the_answer(address, tmp_path, wav):
 
 ODD_SYSTEM = """
 import functools, itertools, mimetypes, numpy, uvicorn
-from audiograph.serve import app
+from audiograph_sources.file import File
 
 mimetypes.add_type("text/plain", ".js")  # as Windows' registry may have it
 uvicorn.Config = functools.partial(uvicorn.Config, ws_ping_interval=0.05, ws_ping_timeout=0.05)
-stream_audio = app.stream_audio
+read = File._read
 
-def reading(path, rate):
-    if path.read_bytes() != b"endless":
-        return stream_audio(path, rate)
+def reading(self, path, *rest):
+    if open(path, "rb").read() != b"endless":
+        return read(self, path, *rest)
     open({begun!r}, "w").close()
-    return itertools.repeat(numpy.zeros(rate, "f"))
+    return itertools.repeat(numpy.zeros(16000, "f"))
 
-app.stream_audio = reading
+File._read = reading
 """
 
 
@@ -196,41 +185,82 @@ def test_other_origins_and_host_names_are_refused(address):
         client(address, origin="http://localhost:1")
 
 
-@pytest.fixture
-def browser(tmp_path):
-    from selenium import webdriver
-
-    options = webdriver.ChromeOptions()
-    options.binary_location = helpers.program("chromium")
-    sound = helpers.write(tmp_path / "mic.wav", helpers.scene(rate=48000), 48000)
-    flags = "headless disable-gpu disable-quic no-first-run"
-    flags += " disable-background-networking disable-component-update disable-sync"
-    flags += " use-fake-ui-for-media-stream use-fake-device-for-media-stream autoplay-policy=no-user-gesture-required"
-    for flag in [*flags.split(), f"use-file-for-fake-audio-capture={sound}", *["no-sandbox"] * (os.geteuid() == 0)]:
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    with webdriver.Chrome(options, webdriver.ChromeService(helpers.program("chromedriver"))) as driver:
-        yield driver
+def test_a_token_may_hold_any_letter_and_a_wrong_one_is_told_from_none(exported):
+    with serving(exported, "--token", "a+b/ü=") as address:
+        told = [http(address).get(f"/metrics{query}") for query in ("", "?token=a", "?token=a+b/%C3%BC=")]
+        assert [each.status_code for each in told] == [401, 401, 200]
+        assert [each.json()["detail"] for each in told[:2]] == ["This server needs a token.", "The token is wrong."]
+        assert http(address).get("/model", params={"token": "a+b/ü="}).is_success
+        assert http(address).get("/model", headers={"Authorization": "Bearer a+b/ü=".encode()}).is_success
+        for path in ("stream?token=guess", "file?name=a&size=1"):
+            with pytest.raises(websockets.InvalidStatus):
+                connect(f"ws://{address}/{path}", proxy=None)
 
 
-def test_the_page_behind_a_token_hears_the_microphone_and_a_file(browser, model, wav, tmp_path):
-    pipeline = shutil.copytree(model, tmp_path / "m") / "pipeline.yaml"
-    pipeline.write_text(pipeline.read_text().replace("labels: [high, low]", "labels: [<b>high</b>, low]"))
+def test_a_named_upload_has_the_file_channel_and_time_of_run(exported, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = helpers.write(Path("SMA_20240501_053000+0200.wav"), np.stack([np.zeros(64000), helpers.scene()], 1))
+    each = ["--set", "audio.channel=each"]
+    wanted = helpers.events_in(cli("run", exported, path, "--format", "jsonl", *each).stdout)
+    with serving(exported, *each) as address:
+        found = http(address).post("/detect", params={"name": path.name}, content=path.read_bytes()).json()["events"]
+    assert found == wanted and found[0]["file"].endswith("#2") and found[0]["time"].startswith("2024-05-01T03:30:00")
 
-    def text(name):
-        return browser.find_element("id", name).text
 
-    with serving(pipeline.parent, "--token", "sesame") as address:
-        assert http(address).get("/metrics").status_code == 401
-        with pytest.raises(websockets.InvalidStatus):
-            client(address, "token=guess")
-        browser.get(f"http://{address}/#token=sesame")
-        helpers.until(lambda: "2 labels" in text("status"))
-        browser.find_element("id", "listen").click()
-        helpers.until(lambda: "<b>high</b>" in text("events") and "low" in text("events"), 60)
-        colours = "const c = document.getElementById('features');"
-        colours += "return new Set(c.getContext('2d').getImageData(0, 0, c.width, c.height).data).size"
-        assert browser.execute_script(colours) > 100
-        browser.find_element("id", "file").send_keys(str(wav))
-        helpers.until(lambda: re.fullmatch(r"Heard 0:0\d\.\d, with 3 events\.", text("status")), 60)
-        assert browser.get_log("browser") == []
+@pytest.mark.parametrize("name", ["../../a.wav", "cameras.csv", "*.wav", "mic", "-", "a://b", "é" * 300, "nul.wav"])
+def test_an_uploads_name_is_only_a_name(address, wav, name):
+    answer = http(address).post("/detect", params={"name": name}, content=wav.read_bytes()).json()
+    helpers.assert_marks(answer["events"])
+    assert {event["file"] for event in answer["events"]} == {name}
+
+
+WATCHED = """
+import atexit, sys, threading
+from audiograph.streaming.streams import Streams
+
+threads, push = set(), Streams.push
+Streams.push = lambda *given: threads.add(threading.get_ident()) or push(*given)
+atexit.register(lambda: open({told!r}, "w").write(f"{{len(threads)}} threads, torch: {{'torch' in sys.modules}}"))
+"""
+
+
+def test_workers_share_the_streams_the_limit_and_the_metrics_and_need_no_torch(exported, model, tmp_path):
+    graph, scenes = ag.load(model), [helpers.scene(helpers.MARKS[n:], 4 + n / 7, seed=n) for n in range(3)]
+    prelude = WATCHED.format(told=str(tmp_path / "told"))
+    with serving(exported, "--workers", 2, "--streams", 3, prelude=prelude) as address, contextlib.ExitStack() as stack:
+        sockets = [stack.enter_context(client(address, "encoding=f32le")) for _ in range(4)]
+        assert [json.loads(each.recv(30))["type"] for each in sockets] == ["ready"] * 3 + ["error"]
+        for socket, audio in zip(sockets, scenes, strict=False):
+            socket.send(audio.tobytes())
+            socket.send("end")
+        for socket, audio in zip(sockets, scenes, strict=False):
+            wanted = [event.fields() for event in graph(audio[None])["events"][0]]
+            helpers.assert_same_events(of("event", list(map(json.loads, socket))), wanted)
+        assert 'audiograph_events_total{label="low"} 4.0' in http(address).get("/metrics").text
+    assert (tmp_path / "told").read_text() == "2 threads, torch: False"
+
+
+def test_the_sinks_get_each_streams_events_even_those_open_when_it_or_the_server_goes(exported, tmp_path):
+    log, beep = tmp_path / "log.jsonl", helpers.scene([("high", 0.5, 9)], 2)
+    outs = ["--out", log, "--out", f"clips={tmp_path}/clips/", "--set", "clips.margin=0s", "--workers", 2]
+    with contextlib.ExitStack() as stack, serving(exported, *outs) as address:
+        told = of("event", stream(address, helpers.scene(), query="name=door"))
+        http(address).post("/detect", content=servers.wav_bytes(beep)).raise_for_status()
+        for name in ("dropped", "stays"):
+            socket = stack.enter_context(client(address, f"encoding=f32le&name={name}"))
+            socket.send(beep.tobytes())
+            assert [json.loads(socket.recv(30))["type"] for _ in range(2)] == ["ready", "onset"]
+            if name == "dropped":
+                socket.close()
+        helpers.until(lambda: "dropped" in log.read_text())
+    events = helpers.events_in(log.read_text())
+    assert [{"type": "event"} | event for event in events[:3]] == [event | {"file": "door"} for event in told]
+    assert [event["file"] for event in events[3:]] == ["dropped", "stays"]
+    helpers.assert_marks(events[3:], [("high", 0.5, 2)] * 2)
+    lengths = sorted(soundfile.info(path).duration for path in (tmp_path / "clips").glob("*/*.wav"))
+    assert lengths == pytest.approx(sorted(event["offset"] - event["onset"] for event in events), abs=1e-3)
+
+
+def test_a_sink_that_needs_whole_recordings_is_refused(cli, exported, tmp_path):
+    done = cli("serve", exported, "--port", 0, "--out", f"raven={tmp_path}/x.txt")
+    assert done.returncode == 2 and "streams that come and go" in done.stderr

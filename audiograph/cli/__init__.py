@@ -11,7 +11,7 @@ import warnings
 
 import typer
 
-from audiograph.cli import data, deploy, distill, inspect, learn, plugins, run
+from audiograph.cli import data, deploy, distill, inspect, learn, pages, plugins, run
 from audiograph.cli.console import Messages
 from audiograph.core.errors import AudiographError, AudioWarning, InputError
 
@@ -30,7 +30,7 @@ app.command()(learn.train)
 app.command()(distill.distill)
 app.command("eval")(learn.evaluate)
 app.command()(learn.compare)
-app.command()(deploy.serve)
+app.command()(pages.serve)
 app.command()(deploy.export)
 app.command()(plugins.new_plugin)
 app.command()(plugins.schema)

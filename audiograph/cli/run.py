@@ -48,7 +48,7 @@ def run(
     from audiograph.jobs.models import load
     from audiograph.jobs.run import LiveControl, run
 
-    settings, sink_options = _without_sink_options(pipeline, options.settings(set))
+    settings, sink_options = without_sink_options(pipeline, options.settings(set))
     graph, stop = load(pipeline, settings, device=device), threading.Event()
     given = {"rate": rate, "channels": channels, "encoding": encoding, "timezone": timezone, "ca_file": ca_file}
 
@@ -77,7 +77,7 @@ def run(
         )
 
 
-def _without_sink_options(pipeline: str, settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+def without_sink_options(pipeline: str, settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     """`--set clips.before=2s` is for the sink that `--out` adds, unless the pipeline has a node of that name."""
     from audiograph.core.ends import Sink
     from audiograph.core.registry import installed

@@ -50,9 +50,13 @@ class Recording:
         def mark(seconds: float, origin: float) -> None:
             timeline.mark(seconds, origin)
             if not seconds:
-                self.start, self._timeline = datetime.fromtimestamp(origin, UTC), timeline
+                self.follow(timeline)
 
         return Arrivals(self.name, sample_rate, mark)
+
+    def follow(self, timeline: Timeline) -> None:
+        """Take the times from a clock's timeline, which has its first mark."""
+        self.start, self._timeline = datetime.fromtimestamp(timeline.origin_at(0), UTC), timeline
 
     def _start_for(self, seconds: float) -> datetime | None:
         return datetime.fromtimestamp(self._timeline.origin_at(seconds), UTC) if self._timeline else self.start

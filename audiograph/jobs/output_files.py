@@ -49,7 +49,7 @@ class OutputFiles:
             raise AudiographError(f"{path} is also an input. Choose another `--out`.")
         if self.live and kind.appends:
             return
-        if _is_being_logged_to(path):
+        if is_being_logged_to(path):
             raise AudiographError(f"{path} is the log of a run that is still going. Choose another `--out`.")
         holds_no_labels = not path.stat().st_size or (kind.binary and path.suffix.lower() in kind.endings)
         if not (self.overwrite or holds_no_labels or _was_written_by_run(path)):
@@ -88,7 +88,7 @@ def _log(path: Path) -> Iterator[BinaryIO]:
         yield file
 
 
-def _is_being_logged_to(path: Path) -> bool:
+def is_being_logged_to(path: Path) -> bool:
     with path.open("rb") as file:
         return not _lock(file, shared=False)
 

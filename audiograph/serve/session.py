@@ -7,17 +7,19 @@ from typing import Any, Literal
 import attrs
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from audiograph.core.errors import AudiographError
+from audiograph.core.errors import AudiographError, OptionError
 from audiograph.core.options import option
 from audiograph.data.audio.mono import HIGHEST_RATE, LOWEST_RATE, MOST_CHANNELS, Mono
 from audiograph.data.audio.pcm import Pcm
 from audiograph.pipeline.convert import structure
-from audiograph.serve.hub import Client, Hub
+from audiograph.serve.client import Client
+from audiograph.serve.hub import Hub
+from audiograph.serve.web import IDLE_SECONDS
 
-IDLE_SECONDS = 60
 _PIECE_BYTES = 2**14  # of a message, converted between two turns of the other clients
 _POLL = 0.05
-_REFUSED, _BUSY = 1008, 1013
+REFUSED, BUSY = 1008, 1013
+_LONGEST_NAME = 100
 
 
 @attrs.frozen
@@ -29,6 +31,11 @@ class Query:
     encoding: Literal["s16le", "s32le", "f32le"] = "s16le"
     scores: bool = False
     features: bool = False
+    name: str = option("", "What the sinks call this stream.")
+
+    def __attrs_post_init__(self) -> None:
+        if len(self.name) > _LONGEST_NAME or not self.name.isprintable():
+            raise OptionError("name", f"a name has at most {_LONGEST_NAME} characters, all printable.")
 
 
 def _query(socket: WebSocket) -> Query:
@@ -37,21 +44,21 @@ def _query(socket: WebSocket) -> Query:
     for key, text in given.items():
         if key in ("scores", "features"):
             given[key] = flags.get(text.lower(), text)
-        elif text.isdecimal() and len(text) < 10:
+        elif key != "name" and text.isdecimal() and len(text) < 10:
             given[key] = int(text)
     return structure(Query, given)
 
 
-async def serve_stream(socket: WebSocket, hub: Hub, about: dict[str, Any]) -> None:
+async def serve_stream(socket: WebSocket, hub: Hub) -> None:
     await socket.accept()
-    client, code = None, _REFUSED
+    client, code = None, REFUSED
     try:
         query = _query(socket)
-        if (client := hub.join([kind for kind in ("scores", "features") if getattr(query, kind)])) is None:
-            code = _BUSY
-            raise AudiographError(f"All {len(hub.streams.slots)} streams are in use.")
-        client.post({"type": "ready", **about})
-        tasks = [asyncio.create_task(each) for each in (_hear(socket, hub, client, query), _tell(socket, hub, client))]
+        if (client := hub.join(query.name, [kind for kind in ("scores", "features") if getattr(query, kind)])) is None:
+            code = BUSY
+            raise AudiographError(f"All {hub.slots} streams are in use.")
+        client.post({"type": "ready", **hub.about})
+        tasks = [asyncio.create_task(each) for each in (_hear(socket, client, query), _tell(socket, client))]
         try:
             for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
                 task.result()
@@ -59,19 +66,24 @@ async def serve_stream(socket: WebSocket, hub: Hub, about: dict[str, Any]) -> No
             for task in tasks:
                 task.cancel()
             client.gone = True
-            hub.wake.set()
+            client.wake.set()
     except (AudiographError, TimeoutError) as error:
-        with contextlib.suppress(WebSocketDisconnect, RuntimeError, TimeoutError):
-            async with asyncio.timeout(1):
-                await socket.send_json({"type": "error", "message": str(error) or f"Idle for {IDLE_SECONDS} s."})
-                await socket.close(code)
+        await refuse(socket, error, code)
     except (WebSocketDisconnect, RuntimeError):  # the client left
         pass
 
 
-async def _hear(socket: WebSocket, hub: Hub, client: Client, query: Query) -> None:
-    rate = hub.graph.sample_rate
-    pcm, mono = Pcm(query.encoding, query.channels), Mono(query.rate or rate, rate, None, f"stream {client.slot}")
+async def refuse(socket: WebSocket, error: Exception, code: int) -> None:
+    """Say why, and close."""
+    with contextlib.suppress(WebSocketDisconnect, RuntimeError, TimeoutError):
+        async with asyncio.timeout(1):
+            await socket.send_json({"type": "error", "message": str(error) or f"Idle for {IDLE_SECONDS} s."})
+            await socket.close(code)
+
+
+async def _hear(socket: WebSocket, client: Client, query: Query) -> None:
+    rate = client.rate
+    pcm, mono = Pcm(query.encoding, query.channels), Mono(query.rate or rate, rate, None, client.name)
     while True:
         async with asyncio.timeout(IDLE_SECONDS):
             message = await socket.receive()
@@ -89,19 +101,20 @@ async def _hear(socket: WebSocket, hub: Hub, client: Client, query: Query) -> No
                         "message": f"NaN or infinite samples at {mono.first_bad:.3f} s are read as silence.",
                     }
                 )
-            await hub.feed(client, samples)
+            await client.feed(samples)
     if message["text"].strip() != "end":
         raise AudiographError("Send audio as binary messages, and the text `end` to finish.")
-    await hub.feed(client, mono.finish())
+    await client.feed(mono.finish())
     client.ending = True
+    client.wake.set()
     while (await socket.receive())["type"] != "websocket.disconnect":
         pass
 
 
-async def _tell(socket: WebSocket, hub: Hub, client: Client) -> None:
+async def _tell(socket: WebSocket, client: Client) -> None:
     while True:
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_POLL if client.news else None):
+            async with asyncio.timeout(_POLL if client.awaits_time else None):
                 await client.has_mail.wait()
         client.announce()
         client.has_mail.clear()
@@ -111,4 +124,4 @@ async def _tell(socket: WebSocket, hub: Hub, client: Client) -> None:
                     return await socket.close()
                 await socket.send_text(text)
             client.outbox.popleft()
-        hub.wake.set()  # its stream may have been waiting for room
+        client.wake.set()  # its stream may have been waiting for room

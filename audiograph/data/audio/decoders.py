@@ -47,8 +47,8 @@ def opened(file: Any, name: str, options: dict[str, str], format: str | None = N
         with av.open(file, "r", format, options | {"protocol_whitelist": "none"}) as container:
             yield container
     except (av.FFmpegError, ValueError) as error:
-        reason = getattr(error, "strerror", error)
-        raise InputError(f"{name}: it is no audio file, or it is damaged ({reason}).") from error
+        reason = "" if isinstance(error, av.InvalidDataError) else f" ({getattr(error, 'strerror', error)})"
+        raise InputError(f"{name}: it is no audio file, or it is damaged{reason}.") from error
 
 
 def _by_ffmpeg(file: Any, name: str, options: dict[str, str], format: str | None = None, timed: bool = True) -> Parts:

@@ -43,11 +43,11 @@ def read_audio(path: str | os.PathLike[str], sample_rate: int, channel: int | No
 
 def stream_audio(path: str | os.PathLike[str], sample_rate: int, channel: int | None = None) -> Iterator[Samples]:
     """A file in chunks, so that memory does not grow with its length."""
-    return to_mono(_decode(Path(path)), sample_rate, channel, os.fspath(path))
+    return to_mono(decode_file(Path(path)), sample_rate, channel, os.fspath(path))
 
 
 def count_channels(path: str | os.PathLike[str]) -> int:
-    with closing(_decode(Path(path))) as chunks:  # type: ignore[type-var]
+    with closing(decode_file(Path(path))) as chunks:  # type: ignore[type-var]
         return next((chunk.shape[1] for chunk, _ in chunks), 1)
 
 
@@ -69,7 +69,7 @@ def _pipe_parts(reader: Pipe, name: str) -> Parts:
         yield Cut()
 
 
-def _decode(path: Path) -> Chunks:
+def decode_file(path: Path) -> Chunks:
     name = str(path)
     try:
         with path.open("rb", buffering=0) as file:

@@ -1,7 +1,11 @@
-// Hands the audio thread's samples to the page, 1024 at a time.
+// Hands the audio thread's samples to the page, a block at a time.
 registerProcessor("capture", class extends AudioWorkletProcessor {
-  block = new Float32Array(1024);
   filled = 0;
+
+  constructor({ processorOptions }) {
+    super();
+    this.block = new Float32Array(processorOptions.size);
+  }
 
   process([[samples]]) {
     if (samples) {

@@ -1,0 +1,51 @@
+"""The commands that start a server with a page."""
+
+from typing import Annotated
+
+import typer
+
+from audiograph.cli import options
+from audiograph.cli.options import Device, ModelName, Settings
+from audiograph.cli.run import without_sink_options
+from audiograph.core.errors import AudiographError, needing
+
+Host = Annotated[str, typer.Option(help="Any address but loopback needs a token.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")]
+Token = Annotated[str | None, typer.Option(envvar="AUDIOGRAPH_TOKEN", help="The secret that clients must give.")]
+HostNames = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Another name of this server.")]
+_OUT = "Also send the streams' events to this file, folder or URL, as `run` does. May be repeated."
+
+
+def serve(
+    model: ModelName,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    streams: Annotated[int, typer.Option(min=1, max=4096, help="The most streams at once.")] = 64,
+    workers: Annotated[int, typer.Option(min=1, max=256, help="How many cores to compute on.")] = 1,
+    out: Annotated[list[str] | None, typer.Option(metavar="[SINK=]WHERE", help=_OUT)] = None,
+    onsets: Annotated[bool, typer.Option("--onsets", help="Also tell the sinks as each event starts.")] = False,
+    token: Token = None,
+    allow_host: HostNames = None,
+    allow_origin: Annotated[
+        list[str] | None, typer.Option(metavar="URL", help="A site whose pages may stream.")
+    ] = None,
+    set: Settings = None,
+    device: Device = "cpu",
+    plugin: options.Plugins = None,
+    download: options.Download = False,
+) -> None:
+    """Serve many live streams over WebSocket, and a page that listens."""
+    from audiograph.jobs.models import load
+
+    with needing("serve"):
+        from audiograph.serve.app import serve
+        from audiograph.serve.guard import Access
+        from audiograph.serve.relay import Relay
+
+    access = Access(host, port, token, allow_host or (), allow_origin or ())
+    settings, sink_options = without_sink_options(model, options.settings(set))
+    if not out and (onsets or sink_options):
+        raise AudiographError("--onsets and the options of sinks need an --out.")
+    loaded = load(model, settings, device=device)
+    relay = Relay(loaded.pipeline, out, sink_options, onsets) if out else None
+    serve(loaded, access, streams=streams, workers=workers, relay=relay)

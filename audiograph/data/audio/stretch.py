@@ -1,0 +1,60 @@
+"""A part of a file at the file's own rate, with the times and the mix that reading all of it gives."""
+
+import contextlib
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from audiograph.core.errors import InputError
+from audiograph.core.samples import Samples
+from audiograph.data.audio.audiomoth import is_audiomoth
+from audiograph.data.audio.decoders import opened
+from audiograph.data.audio.mono import to_mono
+from audiograph.data.audio.reader import decode_file
+from audiograph.data.audio.timeline import Chunk
+
+_SEEKABLE = ("WAV", "WAVEX", "RF64", "W64", "AIFF", "CAF", "FLAC")  # whose positions are counted in samples
+
+
+def read_stretch(path: Path, start: float, end: float, channel: int | None = None) -> tuple[Samples, int]:
+    """The mono samples from `start` to `end` seconds, or to the end of the file, and their rate."""
+    if (chunk := _sought(path, start, end)) is not None:
+        return _as_mono([chunk], channel, str(path))
+    with contextlib.closing(decode_file(path)) as chunks:  # type: ignore[type-var]
+        inside, at = [], 0.0
+        for samples, rate in chunks:
+            first, last = (max(0, round((time - at) * rate)) for time in (start, end))
+            inside += [(samples[first:last], rate)] if first < len(samples) else []
+            if (at := at + len(samples) / rate) >= end:
+                break
+    if not inside:
+        raise InputError(f"{path}: it ends at {at:.2f} s, before {start:.2f} s.")
+    return _as_mono(inside, channel, str(path))
+
+
+def stated_seconds(path: Path) -> float | None:
+    """The length that a file's header gives or suggests. Only reading it tells for sure."""
+    with contextlib.suppress(InputError), path.open("rb") as file, opened(file, str(path), {}) as container:
+        return container.duration / 1e6 if container.duration else None
+    return None
+
+
+def _as_mono(chunks: list[Chunk], channel: int | None, name: str) -> tuple[Samples, int]:
+    rate = chunks[0][1]
+    return np.concatenate(list(to_mono(chunks, rate, channel, name))), rate
+
+
+def _sought(path: Path, start: float, end: float) -> Chunk | None:
+    """None where the file must be read from its start."""
+    with contextlib.suppress(OSError, soundfile.LibsndfileError), path.open("rb") as file:
+        if is_audiomoth(file.read(512), path.name):  # its quiet stretches may be left out
+            return None
+        file.seek(0)
+        with soundfile.SoundFile(file) as sound:
+            first, last = round(start * sound.samplerate), round(end * sound.samplerate)
+            if sound.format in _SEEKABLE and sound.seekable() and last <= sound.frames:
+                sound.seek(first)
+                samples = sound.read(last - first, dtype="float32", always_2d=True)
+                return (samples, sound.samplerate) if len(samples) == last - first else None
+    return None

@@ -101,9 +101,7 @@ def test_files_of_any_format_that_are_opened_together_give_the_events_of_an_uplo
     assert page.texts("#notices span")[0].startswith("notes.txt: it is no audio file")
 
 
-def test_a_long_file_is_heard_whole_and_its_events_are_played_filtered_and_saved(
-    page, address, cli, model, tmp_path
-):
+def test_a_long_file_is_heard_whole_and_its_events_are_played_filtered_and_saved(page, address, cli, model, tmp_path):
     audio = np.tile(helpers.scene(), 150)[:-100]  # 599.99 s
     path = helpers.write(tmp_path / "=a,b_20240501_053000Z.wav", audio)
     cli("run", model, path, "--out", tmp_path / "run.csv")

@@ -26,7 +26,6 @@ from audiograph.data.audio import count_channels, decode_pipe, read_audio, strea
 from audiograph.data.audio.containers import container_chunks
 from audiograph.data.audio.mono import to_mono
 from audiograph.data.audio.pcm import Pcm
-from audiograph.data.batch import Augmentation, Batch, Loss, Objective
 from audiograph.data.dataset import UNSURE, Clip, Dataset, DatasetReader, LabelRow, Mark, label_key
 from audiograph.data.folders import find_audio, find_files, is_audio, is_litter, is_store
 from audiograph.data.reading import read_dataset, read_label_rows
@@ -48,7 +47,8 @@ from audiograph.jobs.models import load
 from audiograph.jobs.run import LiveControl, run
 from audiograph.onnx.export import export
 from audiograph.runtime.graph import Graph
-from audiograph.streaming.exported import Exported
+from audiograph.streaming.compiled import Compiled
 from audiograph.streaming.streams import Stream, Streams
+from audiograph.training.batch import Augmentation, Batch, Loss, Objective
 from audiograph.training.distill import distill
 from audiograph.training.train import train

@@ -1,5 +1,6 @@
 """An exported file in place of its pipeline."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -7,15 +8,19 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from safetensors.torch import save_file
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import audiograph as ag
 import helpers
+from audiograph.jobs.models import load_to_run
+from audiograph.testing import check_stream
 
 pytestmark = pytest.mark.xdist_group("exported")
 SAVED = Path(__file__).with_name("saved")
 AUDIO = helpers.scene()
+WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from audiograph.cli import main; main()"
 
 
 @pytest.fixture(scope="module")
@@ -52,9 +57,8 @@ def test_a_file_of_the_first_format_streams_its_models_scores(first_format, leng
 
 
 def test_it_reaches_every_kind_of_sink_without_torch(exported, wav, tmp_path):
-    code = "import sys; sys.modules['torch'] = None; from audiograph.cli import main; main()"
     outs = ["--out", "e.jsonl", "--out", "s.npz", "--out", "clips=clips/", "--out", "p.png"]
-    done = subprocess.run([sys.executable, "-c", code, "run", exported, wav, *outs], cwd=tmp_path, capture_output=True)
+    done = subprocess.run([sys.executable, "-c", WITHOUT_TORCH, "run", exported, wav, *outs], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0 and not done.stderr, done.stderr
     helpers.assert_marks(helpers.events_in((tmp_path / "e.jsonl").read_text()))
     assert len(list((tmp_path / "clips").rglob("*.wav"))) == 3 and len(np.load(tmp_path / "s.npz")) == 2
@@ -82,3 +86,42 @@ def test_other_onnx_files_are_named(cli, exported, wav, tmp_path):
         done = cli("run", tmp_path / f"{name}.onnx", wav)
         assert done.returncode == 2 and message in done.stderr
     assert "exported file" in cli("check", exported).stderr
+
+
+
+
+
+@pytest.fixture
+def compiled_folder(model, tmp_path):
+    folder = shutil.copytree(model, tmp_path / "model")
+    ag.load(folder).stream()
+    return folder
+
+
+def test_a_model_that_has_streamed_runs_files_without_torch(compiled_folder, wav, tmp_path):
+    command = [sys.executable, "-c", WITHOUT_TORCH, "run", compiled_folder, wav, wav, "--set", "events.labels=low"]
+    done = subprocess.run([*command, "--format", "jsonl"], capture_output=True, text=True, check=True)
+    wanted = [event.fields() for event in ag.load(compiled_folder)(AUDIO[None])["events"][0] if event.label == "low"]
+    helpers.assert_same_events(helpers.events_in(done.stdout)[: len(wanted)], wanted)
+
+
+def test_a_kept_step_is_not_used_after_any_change(compiled_folder):
+    def is_kept(settings=None):
+        return isinstance(load_to_run(str(compiled_folder), settings or {}, "cpu"), ag.Compiled)
+
+    assert is_kept() and is_kept({"events.on": 0.9, "audio.channel": 1})
+    for change in ({"scores.pool": "1s"}, {"outputs": "stem"}, {"gate": {"type": "change_gate", "after": "frontend"}}):
+        assert not is_kept(change)
+    with pytest.raises(ag.PipelineError, match="trained with another"):
+        is_kept({"frontend": None})
+
+    graph = ag.load(compiled_folder)
+    graph.nodes["scores"].head.linear.bias.data += 1
+    check_stream(graph, AUDIO[:8000])
+    text = (compiled_folder / "pipeline.yaml").read_text()
+    (compiled_folder / "pipeline.yaml").write_text(text.replace("pool: 80ms", "pool: 40ms"))
+    assert not is_kept()
+    (compiled_folder / "pipeline.yaml").write_text(text)
+    assert is_kept()
+    save_file({key: value.clone() for key, value in graph.nodes.state_dict().items()}, compiled_folder / "weights.safetensors")
+    assert not is_kept()

@@ -45,11 +45,12 @@ def run(
     """Run a pipeline on audio. Ctrl-C ends live input, and writes the events that are still open."""
     from audiograph.cli.monitor import monitored
     from audiograph.cli.profile import profiled
-    from audiograph.jobs.models import load
+    from audiograph.jobs.models import load, load_to_run
     from audiograph.jobs.run import LiveControl, run
 
     settings, sink_options = without_sink_options(pipeline, options.settings(set))
-    graph, stop = load(pipeline, settings, device=device), threading.Event()
+    graph = load(pipeline, settings, device=device) if profile else load_to_run(pipeline, settings, device)
+    stop = threading.Event()
     given = {"rate": rate, "channels": channels, "encoding": encoding, "timezone": timezone, "ca_file": ca_file}
 
     def going_live() -> None:
@@ -81,12 +82,12 @@ def without_sink_options(pipeline: str, settings: dict[str, Any]) -> tuple[dict[
     """`--set clips.before=2s` is for the sink that `--out` adds, unless the pipeline has a node of that name."""
     from audiograph.core.ends import Sink
     from audiograph.core.registry import installed
-    from audiograph.pipeline.resolve import resolve
+    from audiograph.jobs.models import node_names
 
     named = {key.partition(".")[0] for key in settings} & installed().subclasses(Sink).keys()
     added = {name for name in named if name not in settings and f"{name}.type" not in settings}
-    if added and not pipeline.lower().endswith(".onnx"):
-        added -= resolve(pipeline, {}, installed()).nodes.keys()
+    if added:
+        added -= node_names(pipeline)
     rest: dict[str, Any] = {}
     sink_options: dict[str, dict[str, Any]] = {}
     for key, value in settings.items():

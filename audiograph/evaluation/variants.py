@@ -14,7 +14,7 @@ from audiograph.core.duration import show_seconds
 from audiograph.core.errors import AudiographError
 from audiograph.core.registry import installed
 from audiograph.data.decoded import fingerprint
-from audiograph.pipeline.model import WEIGHTS_FILE
+from audiograph.pipeline.resolve import WEIGHTS_FILE
 from audiograph.runtime.accounting import latency
 from audiograph.runtime.graph import Graph
 from audiograph.training.fresh import fresh_graph

@@ -14,16 +14,13 @@ from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, Th
 from functools import partial
 from typing import Any, TypeVar
 
+from audiograph.core.threads import count_cores
 from audiograph.core.errors import AudiographError, AudioWarning, needing
 
 T = TypeVar("T")
 _RETRIES = 3
 _inherited: list[Callable[..., Any]] = []  # in a forked worker
 log = logging.getLogger(__name__)
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def spread(
@@ -37,7 +34,7 @@ def spread(
 
     Warnings and log messages of other processes are repeated in this one.
     """
-    workers = min(workers or cores(), len(jobs))
+    workers = min(workers or count_cores(), len(jobs))
     if ray is None and (workers <= 1 or gpus):
         yield from (function(*job) for job in jobs)
         return

@@ -3,54 +3,50 @@
 import contextlib
 import hashlib
 import logging
-import zipfile
+from collections.abc import Callable
 from importlib import metadata
+from pathlib import Path
 
-from audiograph.core.files import cache_folder, whole_file
+from audiograph.core.files import cache_folder
 from audiograph.graph.plan import Plan
 from audiograph.onnx.prove import compiling, prove, prove_behind_gates
 from audiograph.onnx.trace import Trace
 from audiograph.streaming.engine import Engine
 from audiograph.streaming.onnx_engine import OnnxEngine
+from audiograph.streaming.step import Step
 
 _KEPT_STEPS = 64
-_MODELS = ("masked.onnx", "steady.onnx")
 log = logging.getLogger(__name__)
 
 
-def compiled_step(plan: Plan, reference: Engine, key: str, slots: int) -> OnnxEngine:
-    """`key` stands for all that the plan computes, and `reference` computes it in PyTorch."""
+def cached_step(key: str, make: Callable[[], Step]) -> Step:
+    """`key` stands for all that the step computes."""
     versions = [metadata.version(name) for name in ("torch", "onnxscript", "onnxruntime")]
     name = hashlib.sha256(repr((key, versions)).encode()).hexdigest()
-    models = _read(name)
-    if models is None:
-        log.info("Compiling the live step. This happens once for each model.")
-        with compiling():
-            trace = Trace(plan, reference.layout.most_blocks)
-            models = [trace.model(steady).SerializeToString() for steady in (False, True)]
-            prove(OnnxEngine(reference.layout, 1, *models), reference)
-            prove_behind_gates(trace, reference)
-        _write(name, models)
-    return OnnxEngine(reference.layout, slots, *models)
+    step = None
+    with contextlib.suppress(OSError):  # no cache, or one that is read-only
+        step = Step.read(path := cache_folder("steps") / name)
+        if step:
+            path.touch()
+    if step is None:
+        step = make()
+        keep(step, lambda: cache_folder("steps") / name)
+    return step
 
 
-def _read(name: str) -> list[bytes] | None:
-    try:
-        path = cache_folder("steps") / name
-        with zipfile.ZipFile(path) as entry:  # its checksums find damage
-            models = [entry.read(model) for model in _MODELS]
-    except Exception:  # no cache, no entry, or damage of any kind
-        return None
-    with contextlib.suppress(OSError):
-        path.touch()
-    return models
+def compile_step(plan: Plan, reference: Engine) -> Step:
+    """`reference` computes the plan in PyTorch. Raises `NotCompiled`."""
+    log.info("Compiling the live step. This happens once for each model.")
+    with compiling():
+        trace = Trace(plan, reference.layout.most_blocks)
+        step = Step(reference.layout, *(trace.model(steady).SerializeToString() for steady in (False, True)))
+        prove(OnnxEngine(step, live_slots=1), reference)
+        prove_behind_gates(trace, reference)
+    return step
 
 
-def _write(name: str, models: list[bytes]) -> None:
+def keep(step: Step, where: Callable[[], Path]) -> None:
     with contextlib.suppress(OSError):  # a full or read-only cache only costs time
-        folder = cache_folder("steps")
-        with whole_file(folder / name) as file, zipfile.ZipFile(file, "w") as entry:
-            for model, content in zip(_MODELS, models, strict=True):
-                entry.writestr(model, content)
-        for old in sorted(folder.iterdir(), key=lambda path: -path.stat().st_mtime)[_KEPT_STEPS:]:
+        step.write(path := where())
+        for old in sorted(path.parent.iterdir(), key=lambda each: -each.stat().st_mtime)[_KEPT_STEPS:]:
             old.unlink()

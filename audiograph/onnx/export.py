@@ -16,6 +16,7 @@ from audiograph.pipeline.build import Pipeline
 from audiograph.streaming.engine import Layout
 from audiograph.streaming.exported import FORMAT, METADATA_KEY
 from audiograph.streaming.onnx_engine import OnnxEngine
+from audiograph.streaming.step import Step
 
 if TYPE_CHECKING:
     from audiograph.runtime.graph import Graph
@@ -44,7 +45,7 @@ def export(graph: "Graph", out: str | os.PathLike[str]) -> None:
             model = trace.model(steady=False)
             model.metadata_props.add(key=METADATA_KEY, value=json.dumps(about))
             content = model.SerializeToString()
-            prove(OnnxEngine(reference.layout, 1, content), reference)
+            prove(OnnxEngine(Step(reference.layout, content), live_slots=1), reference)
     except NotCompiled as error:
         raise AudiographError(f"This pipeline cannot be exported: {error}") from error
     path.parent.mkdir(parents=True, exist_ok=True)

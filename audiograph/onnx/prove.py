@@ -10,6 +10,7 @@ from audiograph.core.ends import Samples
 from audiograph.onnx.trace import Trace
 from audiograph.streaming.engine import Engine
 from audiograph.streaming.onnx_engine import OnnxEngine
+from audiograph.streaming.step import Step
 
 TOLERANCE = 1e-4  # both absolute and relative
 
@@ -59,7 +60,7 @@ def prove_behind_gates(trace: Trace, reference: Engine) -> None:
     for name, inner in trace.behind_gates.items():
         own = reference.behind_gate(name)
         layout = attrs.evolve(own.layout, most_blocks=inner.most_blocks)
-        prove(OnnxEngine(layout, 1, inner.model(steady=False).SerializeToString()), own)
+        prove(OnnxEngine(Step(layout, inner.model(steady=False).SerializeToString())), own)
 
 
 def _require_same(found: Samples, wanted: Samples, name: str, where: str) -> None:

@@ -28,7 +28,7 @@ def fingerprint(pipeline: Pipeline, names: Collection[str] | None = None) -> str
     """
     chosen = {name: part for name, part in pipeline.parts.items() if names is None or name in names}
     digest = _Digest({_package(base.__module__) for part in chosen.values() for base in part.kind.__mro__})
-    digest.add([_framework_code(), pipeline.recipe.written if names is None else None])
+    digest.add([framework_code(), pipeline.recipe.written if names is None else None])
     for name, part in chosen.items():
         if part.instance is not None:
             digest.add([name, part.ports, repr(part.config), repr(part.instance.output), part.instance.makeup()])
@@ -46,7 +46,7 @@ def makeup_digest(node: Configurable) -> bytes:
 
 
 @cache
-def _framework_code() -> bytes:
+def framework_code() -> bytes:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_FRAMEWORK.rglob("*.py")))).digest()
 
 

@@ -16,9 +16,8 @@ from audiograph.core.files import whole_file
 from audiograph.core.options import fields_of, owner_of
 from audiograph.pipeline.build import Part, Pipeline, outline
 from audiograph.pipeline.fingerprint import makeup_digest
-from audiograph.pipeline.resolve import FORMAT, PIPELINE_FILE, resolve
+from audiograph.pipeline.resolve import FORMAT, PIPELINE_FILE, WEIGHTS_FILE, resolve
 
-WEIGHTS_FILE = "weights.safetensors"
 COPIES_FOLDER = "nodes"
 
 

@@ -13,7 +13,7 @@ from audiograph.pipeline.document import Key
 from audiograph.pipeline.draft import Draft
 
 if TYPE_CHECKING:
-    from audiograph.data.batch import Augmentation, Loss, Objective
+    from audiograph.training.batch import Augmentation, Loss, Objective
 
 _SECTIONS = ("augment", "stages", "objective", "loss", "distill", "degrade")
 

@@ -11,7 +11,7 @@ from audiograph.pipeline.document import Document, Places, read_document, settin
 from audiograph.pipeline.draft import Draft
 
 FORMAT = 1
-PIPELINE_FILE = "pipeline.yaml"
+PIPELINE_FILE, WEIGHTS_FILE = "pipeline.yaml", "weights.safetensors"
 MOST_EXTENDS = 16
 _SECTIONS = ("extends", "nodes", "outputs", "train", "format", "requires", "trained")
 
@@ -23,7 +23,7 @@ def resolve(pipeline: PipelineLike, settings: Mapping[str, Any], registry: Regis
     if isinstance(pipeline, Mapping):
         _apply(draft, Document(dict(pipeline), Places({(): "pipeline"})), Path(), [])
     else:
-        _apply_file(draft, _locate(os.fspath(pipeline), Path(), registry, []), [])
+        _apply_file(draft, locate(os.fspath(pipeline), Path(), registry, []), [])
     return apply_settings(draft, settings)
 
 
@@ -35,7 +35,7 @@ def apply_settings(draft: Draft, settings: Mapping[str, Any]) -> Draft:
     return draft
 
 
-def _locate(name: str, folder: Path, registry: Registry, chain: list[Path]) -> Path:
+def locate(name: str, folder: Path, registry: Registry, chain: list[Path]) -> Path:
     """A file or model folder comes before an installed pipeline of the same name."""
     path = folder / os.path.expanduser(name)  # noqa: PTH111  (Path.expanduser raises for an unknown user)
     if (path / PIPELINE_FILE).is_file():
@@ -78,7 +78,7 @@ def _apply(draft: Draft, document: Document, folder: Path, chain: list[Path]) ->
             raise places.error(("requires", str(plugin)), f"this model needs the {kind} `{name}` from {package}. {fix}")
     if "extends" in data:
         with places.blame("extends"):
-            base = _locate(str(data["extends"]), folder, draft.registry, chain)
+            base = locate(str(data["extends"]), folder, draft.registry, chain)
             if base.resolve() in chain:
                 raise PipelineError(f"`extends` leads back to {base}.")
             if len(chain) > MOST_EXTENDS:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from audiograph.core.ends import Decoder, Samples
-from audiograph.core.errors import AudiographError
+from audiograph.core.errors import AudiographError, PipelineError
 from audiograph.core.events import Events
 from audiograph.core.frames import Outputs, one_row
 from audiograph.core.registry import Registry, installed
@@ -27,11 +27,13 @@ from audiograph.pipeline.build import Pipeline, build
 from audiograph.pipeline.model import heard_by, load_weights, require_no_model, save_model
 from audiograph.pipeline.resolve import PipelineLike, resolve
 from audiograph.runtime.engine import TorchEngine
+from audiograph.runtime.keeping import folder_step
 from audiograph.runtime.live import live_engine
 from audiograph.runtime.offline import TrainingPass, row_lengths, run_offline, similar_lengths
 from audiograph.runtime.untrained import Untrained
 from audiograph.streaming.engine import Engine
 from audiograph.streaming.model import Model
+from audiograph.streaming.step import Step
 
 log = logging.getLogger(__name__)
 
@@ -182,7 +184,16 @@ class Graph(nn.Module, Model):
         if plan.whole_clip:
             key = ("nodes", plan.whole_clip[0])
             raise self.pipeline.places.error(key, "it needs the whole clip, so this graph cannot stream.")
-        return live_engine(plan, self.pipeline, self.device, slots) if compiled else TorchEngine(plan, self.device)
+        if not compiled:
+            return TorchEngine(plan, self.device)
+        return live_engine(plan, self.pipeline, self.device, slots, lambda: self._folder_step(frames))
+
+    def _folder_step(self, frames: Sequence[str]) -> Step | None:
+        try:
+            saved = self.pipeline.model and load(self.pipeline.model, registry=self.pipeline.registry)
+        except PipelineError:  # the folder has changed or gone since
+            return None
+        return folder_step(self, saved, set(frames)) if saved else None
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a model folder with the weights as they are now. `ag.load` and every command can open it.

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from audiograph.data.batch import Batch
 from audiograph.data.dataset import UNSURE, Mark
 from audiograph.data.takes import Take
+from audiograph.training.batch import Batch
 
 
 class Crops:

@@ -15,7 +15,6 @@ from torch.nn.functional import pad
 from audiograph.core.errors import AudiographError, suggest
 from audiograph.core.progress import Progress, unwatched
 from audiograph.core.registry import Registry, installed
-from audiograph.data.batch import Batch
 from audiograph.data.dataset import UNSURE, Clip
 from audiograph.data.folders import find_audio
 from audiograph.data.reading import labels_of, read_dataset
@@ -24,6 +23,7 @@ from audiograph.data.takes import Take
 from audiograph.pipeline.model import read_weights, save_model
 from audiograph.pipeline.resolve import PipelineLike
 from audiograph.runtime.graph import Graph, load
+from audiograph.training.batch import Batch
 from audiograph.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 from audiograph.training.crops import Crops
 from audiograph.training.fit import Fit, run_key, steps_for, weights_digest

@@ -14,11 +14,11 @@ from torch import Tensor, nn
 
 from audiograph.core.errors import AudiographError, suggest
 from audiograph.core.progress import Progress
-from audiograph.data.batch import Batch, Objective
 from audiograph.graph.steppers import step_in_pieces
 from audiograph.pipeline.recipe import Settings, Stage
 from audiograph.runtime.graph import Graph
 from audiograph.runtime.offline import TrainingPass
+from audiograph.training.batch import Batch, Objective
 from audiograph.training.captured import CapturedPass
 from audiograph.training.checkpoint import Checkpoint
 from audiograph.training.mixed import step_mixed

@@ -13,7 +13,7 @@ from audiograph.pipeline.build import build
 from audiograph.pipeline.draft import Draft
 from audiograph.pipeline.model import WEIGHTS_FILE
 from audiograph.pipeline.recipe import read_recipe
-from audiograph.pipeline.resolve import PIPELINE_FILE, PipelineLike, resolve
+from audiograph.pipeline.resolve import PIPELINE_FILE, WEIGHTS_FILE, PipelineLike, resolve
 from audiograph.runtime.graph import Graph, placed
 from audiograph.training.checkpoint import CHECKPOINT_FILE
 from audiograph.training.thresholds import OTHERS

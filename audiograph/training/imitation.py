@@ -10,9 +10,9 @@ from torch.nn.functional import avg_pool1d, pad
 
 from audiograph.core.errors import AudiographError
 from audiograph.core.frames import Frames
-from audiograph.data.batch import Batch, Loss
 from audiograph.data.dataset import UNSURE
 from audiograph.runtime.graph import Graph
+from audiograph.training.batch import Batch, Loss
 
 log = logging.getLogger(__name__)
 

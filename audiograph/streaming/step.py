@@ -1,0 +1,102 @@
+"""A compiled step: its ONNX models and sizes, and the file that it is kept in."""
+
+import json
+import zipfile
+from collections.abc import Collection, Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import attrs
+import cattrs
+
+from audiograph.core.files import whole_file
+from audiograph.streaming.engine import Layout
+
+_LEAST_SHARED = 4096  # bytes; a smaller tensor is not worth a reference
+_converter = cattrs.Converter()
+_converter.register_unstructure_hook(Fraction, str)
+_converter.register_structure_hook(Fraction, lambda text, _: Fraction(text))
+
+
+@attrs.define(eq=False)
+class Step:
+    """`masked` can take any step. `steady` is the same without its masks, for the steps between a stream's edges."""
+
+    layout: Layout
+    masked: bytes
+    steady: bytes | None = None
+    about: dict[str, Any] = attrs.Factory(dict)
+    _sessions: dict[Any, Any] = attrs.Factory(dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Step, (self.layout, self.masked, self.steady, self.about)  # a session cannot be sent to a worker
+
+    def session(self, steady: bool, slots: int | None = None) -> Any:
+        """With `slots`, for steps of one block only: ONNX Runtime then folds away the arithmetic on shapes."""
+        key = steady and self.steady is not None, slots
+        if key not in self._sessions:
+            sizes: dict[str, Any] = {}
+            for port in self.session(steady).get_inputs() if slots else ():
+                sizes |= {
+                    name: size for name, size in zip(port.shape, (slots, 1), strict=False) if isinstance(name, str)
+                }
+            self._sessions[key] = open_session((steady and self.steady) or self.masked, sizes)
+        return self._sessions[key]
+
+    def write(self, path: Path, weights: Collection[bytes] = ()) -> None:
+        """Tensors that are among the `weights` are left out, so that the file stays small. `read` needs them again."""
+        assert self.steady is not None
+        models = {"masked": self.masked, "steady": self.steady}
+        index = {"layout": _converter.unstructure(self.layout), "about": self.about}
+        with whole_file(path) as file, zipfile.ZipFile(file, "w") as archive:
+            for name, model in models.items():
+                rest, index[name] = _without(model, list(weights))
+                # No date, so that the same step gives the same file.
+                archive.writestr(zipfile.ZipInfo(name), rest, zipfile.ZIP_DEFLATED if weights else zipfile.ZIP_STORED)
+            archive.writestr(zipfile.ZipInfo("index.json"), json.dumps(index), zipfile.ZIP_DEFLATED)
+
+    @classmethod
+    def read(cls, path: Path, weights: Sequence[bytes] = ()) -> "Step | None":
+        """None if the file is missing or damaged, which its checksums show."""
+        try:
+            with zipfile.ZipFile(path) as archive:
+                index = json.loads(archive.read("index.json"))
+                masked, steady = (_with(archive.read(name), index[name], weights) for name in ("masked", "steady"))
+            return cls(_converter.structure(index["layout"], Layout), masked, steady, index["about"])
+        except Exception:  # damage can show in any way
+            return None
+
+
+def _without(model: bytes, tensors: Sequence[bytes]) -> tuple[bytes, list[tuple[int, int]]]:
+    """The rest of the model, and for each tensor that was cut out, its place in that rest and its number."""
+    found = sorted((model.find(each), number) for number, each in enumerate(tensors) if len(each) >= _LEAST_SHARED)
+    rest, cuts, end = bytearray(), [], 0
+    for start, number in found:
+        if start >= end:
+            rest += model[end:start]
+            cuts.append((len(rest), number))
+            end = start + len(tensors[number])
+    return bytes(rest + model[end:]), cuts
+
+
+def _with(rest: bytes, cuts: Sequence[Sequence[int]], tensors: Sequence[bytes]) -> bytes:
+    pieces, end = [], 0
+    for place, number in cuts:
+        pieces += [rest[end:place], tensors[number]]
+        end = place
+    return b"".join([*pieces, rest[end:]])
+
+
+def open_session(model: bytes, sizes: dict[str, Any] | None = None) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # a step is too short to share, and idle threads would spin
+    options.log_severity_level = 4
+    for name, size in (sizes or {}).items():
+        options.add_free_dimension_override_by_name(name, size)
+    # That fusion wraps each product in two reshapes, which cost more than it saves.
+    return onnxruntime.InferenceSession(
+        model, options, providers=["CPUExecutionProvider"], disabled_optimizers=["MatMulAddFusion"]
+    )

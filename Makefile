@@ -17,7 +17,7 @@ define install_torch
 	$(1)/pip install --quiet $(TORCH)
 endef
 
-.PHONY: setup demo test test-oldest lint bench docs
+.PHONY: step setup demo test test-oldest lint bench docs
 
 setup: .venv/ready
 
@@ -57,6 +57,10 @@ lint: setup
 
 docs: setup
 	$(VENV)/audiograph nodes --markdown > docs/nodes.md
+
+# The compiled step that ships with `detect`. Make it again when the model, or the code of its nodes, has changed.
+step: setup
+	$(VENV)/python -c "import audiograph as ag; from audiograph.runtime.keeping import ship_step; ship_step(ag.load('detect'))"
 
 # The peers get an environment of their own. torchaudio's compiled parts do not load beside a CPU-only torch.
 .venv-bench/ready: pyproject.toml benchmarks/requirements.txt

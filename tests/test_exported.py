@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from safetensors.torch import save_file
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from safetensors.torch import save_file
 
 import audiograph as ag
 import helpers
@@ -58,7 +58,9 @@ def test_a_file_of_the_first_format_streams_its_models_scores(first_format, leng
 
 def test_it_reaches_every_kind_of_sink_without_torch(exported, wav, tmp_path):
     outs = ["--out", "e.jsonl", "--out", "s.npz", "--out", "clips=clips/", "--out", "p.png"]
-    done = subprocess.run([sys.executable, "-c", WITHOUT_TORCH, "run", exported, wav, *outs], cwd=tmp_path, capture_output=True)
+    done = subprocess.run(
+        [sys.executable, "-c", WITHOUT_TORCH, "run", exported, wav, *outs], cwd=tmp_path, capture_output=True
+    )
     assert done.returncode == 0 and not done.stderr, done.stderr
     helpers.assert_marks(helpers.events_in((tmp_path / "e.jsonl").read_text()))
     assert len(list((tmp_path / "clips").rglob("*.wav"))) == 3 and len(np.load(tmp_path / "s.npz")) == 2
@@ -88,9 +90,6 @@ def test_other_onnx_files_are_named(cli, exported, wav, tmp_path):
     assert "exported file" in cli("check", exported).stderr
 
 
-
-
-
 @pytest.fixture
 def compiled_folder(model, tmp_path):
     folder = shutil.copytree(model, tmp_path / "model")
@@ -112,7 +111,7 @@ def test_a_kept_step_is_not_used_after_any_change(compiled_folder):
     assert is_kept() and is_kept({"events.on": 0.9, "audio.channel": 1})
     for change in ({"scores.pool": "1s"}, {"outputs": "stem"}, {"gate": {"type": "change_gate", "after": "frontend"}}):
         assert not is_kept(change)
-    with pytest.raises(ag.PipelineError, match="trained with another"):
+    with pytest.raises(ag.PipelineError, match="reads frames, not audio"):
         is_kept({"frontend": None})
 
     graph = ag.load(compiled_folder)
@@ -123,5 +122,7 @@ def test_a_kept_step_is_not_used_after_any_change(compiled_folder):
     assert not is_kept()
     (compiled_folder / "pipeline.yaml").write_text(text)
     assert is_kept()
-    save_file({key: value.clone() for key, value in graph.nodes.state_dict().items()}, compiled_folder / "weights.safetensors")
+    save_file(
+        {key: value.clone() for key, value in graph.nodes.state_dict().items()}, compiled_folder / "weights.safetensors"
+    )
     assert not is_kept()

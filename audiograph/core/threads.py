@@ -7,12 +7,16 @@ from pathlib import Path
 
 
 def count_cores() -> int:
-    """The cores that it may run on, within its container's CPU quota and `OMP_NUM_THREADS`."""
+    """The cores that it may run on, within its container's CPU quota."""
     limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
-    with contextlib.suppress(KeyError, ValueError):
-        limits.append(int(os.environ["OMP_NUM_THREADS"]))
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, and v1
         with contextlib.suppress(OSError, ValueError):  # no such file, or the quota `max`
             quota, period = " ".join(Path("/sys/fs/cgroup", name).read_text() for name in names).split()
             limits.append(math.ceil(int(quota) / int(period)))
     return min(limit for limit in limits if limit > 0)
+
+
+def count_threads() -> int:
+    """One for each of those cores, unless `OMP_NUM_THREADS` says otherwise."""
+    wanted = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, int(wanted)) if wanted.isdecimal() else count_cores()

@@ -14,8 +14,8 @@ from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, Th
 from functools import partial
 from typing import Any, TypeVar
 
-from audiograph.core.threads import count_cores
 from audiograph.core.errors import AudiographError, AudioWarning, needing
+from audiograph.core.threads import count_cores
 
 T = TypeVar("T")
 _RETRIES = 3

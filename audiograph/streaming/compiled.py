@@ -13,7 +13,7 @@ from audiograph.core.frames import Outputs
 from audiograph.core.options import Configurable
 from audiograph.core.registry import Registry
 from audiograph.core.spec import Spec
-from audiograph.core.threads import count_cores
+from audiograph.core.threads import count_threads
 from audiograph.pipeline.build import build
 from audiograph.pipeline.document import Document, Places
 from audiograph.pipeline.draft import Draft, Entry
@@ -63,7 +63,7 @@ class Compiled(Model):
             return self.streams(1, compiled=False, outputs=outputs).finish(0, samples)
 
         # One thread for each recording never waits for another that a busy machine has paused.
-        with ThreadPoolExecutor(count_cores()) as threads:
+        with ThreadPoolExecutor(count_threads()) as threads:
             return list(threads.map(alone, recordings))
 
 

@@ -64,6 +64,9 @@ def main() -> None:
     except AudiographError as error:
         log.error("%s", error)
         sys.exit(1 if isinstance(error, InputError) else 2)
+    except ModuleNotFoundError as error:  # the light install leaves some libraries out
+        log.error("This needs `%s`, which is not installed. In audiograph's folder, run: pip install .", error.name)
+        sys.exit(2)
     except OSError as error:
         log.error("%s%s.", f"{os.fsdecode(error.filename)}: " if error.filename else "", error.strerror or error)
         sys.exit(1)

@@ -1,12 +1,12 @@
 """Building a draft's nodes, each from the specs of those that feed it."""
 
+import graphlib
 import inspect
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import attrs
-import networkx as nx
 
 from audiograph.core.ends import Decoder, Sink, Source
 from audiograph.core.errors import PipelineError, suggest
@@ -137,18 +137,24 @@ def _in_order(draft: Draft) -> list[str]:
     if len(sources) != 1:
         key = ("nodes", sources[1]) if sources else ("nodes",)
         raise places.error(key, "a pipeline has exactly one source, such as `audio: {type: file}`.")
-    wiring: nx.DiGraph[str] = nx.DiGraph()
-    wiring.add_nodes_from(draft.nodes)
     for name, entry in draft.nodes.items():
         for feeder in entry.wiring.values():
             if feeder not in draft.nodes:
                 message = f"there is no node `{feeder}`. {suggest(feeder, set(draft.nodes) - {name})}"
                 raise places.error(("nodes", name, "input"), message)
-            wiring.add_edge(feeder, name)
-    if not nx.is_directed_acyclic_graph(wiring):
-        loop = [edge[0] for edge in nx.find_cycle(wiring)]
-        raise places.error(("nodes", loop[0], "input"), f"it feeds itself: {' -> '.join([*loop, loop[0]])}.")
-    return list(nx.lexicographical_topological_sort(wiring, key=list(draft.nodes).index))
+    wiring = graphlib.TopologicalSorter({name: entry.wiring.values() for name, entry in draft.nodes.items()})
+    try:
+        wiring.prepare()
+    except graphlib.CycleError as error:
+        loop = error.args[1]
+        raise places.error(("nodes", loop[0], "input"), f"it feeds itself: {' -> '.join(loop)}.") from error
+    order: list[str] = []
+    ready: set[str] = set()
+    while ready := ready.union(wiring.get_ready()):  # as near to the written order as the wiring allows
+        order.append(next(name for name in draft.nodes if name in ready))
+        ready.remove(order[-1])
+        wiring.done(order[-1])
+    return order
 
 
 def _ports(entry: Entry) -> dict[str, str]:

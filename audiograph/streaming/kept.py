@@ -46,14 +46,17 @@ def made_from(folder: Path, modules: Collection[str]) -> str:
 
 
 def weights_in(folder: Path) -> list[bytes]:
-    """Each tensor, as a traced step holds it."""
+    """Each tensor in the ways that a traced step may hold it: as it is, and as a transposed matrix."""
     import safetensors.numpy
 
     try:
         tensors = safetensors.numpy.load_file(folder / WEIGHTS_FILE)
     except safetensors.SafetensorError as error:
         raise PipelineError(str(error)) from error
-    return [tensors[key].astype("<f4").tobytes() for key in sorted(tensors)]
+    matrices = [
+        tensors[key].astype("<f4").reshape(len(tensors[key]), -1) for key in sorted(tensors) if tensors[key].ndim
+    ]
+    return [form.tobytes() for matrix in matrices for form in (matrix, matrix.T)]
 
 
 def modules_of(kinds: Collection[type]) -> list[str]:

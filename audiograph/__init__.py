@@ -18,12 +18,15 @@ def _homes() -> dict[str, str]:
 
 
 if TYPE_CHECKING:
+    from audiograph import io as io
     from audiograph.api import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> Any:
         if name == "__all__":
             return __dir__()
+        if name == "io":
+            return import_module("audiograph.io")
         if name not in _homes():
             raise AttributeError(f"module 'audiograph' has no attribute {name!r}")
         globals()[name] = getattr(import_module(_homes()[name]), name)

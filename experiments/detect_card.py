@@ -87,7 +87,7 @@ def scenes(graph, data, fold=5):
 
 def quiet_and_music(graph, debian):
     yield "an hour of room noise: events", sum(map(len, events(graph, frames(graph, room_noise(60, 60, seed=1)))))
-    tracks = [ag.read_audio(path, RATE) for path in ag.find_audio(debian / "usr/share/asterisk/moh")]
+    tracks = [ag.read_audio(path, RATE) for path in ag.io.find_audio(debian / "usr/share/asterisk/moh")]
     tracks += naev_music(debian, MUSIC)
     found, seconds = [e for own in events(graph, frames(graph, tracks)) for e in own], sum(map(len, tracks)) / RATE
     share = sum(event.offset - event.onset for event in found if event.label == "Music") / seconds

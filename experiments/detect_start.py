@@ -157,7 +157,7 @@ def main(student, file, audio, out):
     save(ag.load({"nodes": nodes}), yamnet, out / "teacher")
 
     graph, samples = ag.load(student, {"scores.labels": labels}), 2 * FRAMES * 160
-    everything = np.concatenate([ag.read_audio(path, 16000) for path in ag.find_audio(audio)])
+    everything = np.concatenate([ag.read_audio(path, 16000) for path in ag.io.find_audio(audio)])
     starts = np.random.default_rng(0).integers(len(everything) - samples, size=WINDOWS)
     fit(graph, yamnet, np.stack([everything[start : start + samples] for start in starts]))
     save(graph, yamnet, out / "start")

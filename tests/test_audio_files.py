@@ -41,7 +41,7 @@ def test_a_click_has_the_same_time_in_every_format(tmp_path, name, options):
 
 def test_the_collected_files(data):
     damaged = ("early-eof", "incomplete", "inconsistent", "36bit", "45bit", "53bit", "64bit.")
-    for path in ag.find_audio(data / "formats"):
+    for path in ag.io.find_audio(data / "formats"):
         try:
             audio = ag.read_audio(path, 16000)
         except ag.InputError:
@@ -65,7 +65,7 @@ def test_a_false_length_loses_no_audio(wav, claimed):
     np.testing.assert_array_equal(ag.read_audio(wav, 16000), wanted)
     with subprocess.Popen(["cat", wav], stdout=subprocess.PIPE, bufsize=0) as cat:
         np.testing.assert_array_equal(
-            np.concatenate([chunk[:, 0] for chunk, _ in ag.decode_pipe(cat.stdout, "-")]), wanted
+            np.concatenate([chunk[:, 0] for chunk, _ in ag.io.decode_pipe(cat.stdout, "-")]), wanted
         )
 
 
@@ -73,7 +73,7 @@ def test_metadata_after_the_audio_is_no_audio(wav):
     wav.write_bytes(wav.read_bytes() + b"guan" + struct.pack("<I", 40) + b"x" * 40)
     assert len(ag.read_audio(wav, 16000)) == 64000
     with wav.open("rb") as pipe:
-        assert sum(len(chunk) for chunk, _ in ag.decode_pipe(pipe, "-")) == 64000
+        assert sum(len(chunk) for chunk, _ in ag.io.decode_pipe(pipe, "-")) == 64000
 
 
 def test_an_mp3_without_a_length_is_read_to_its_end(tmp_path):

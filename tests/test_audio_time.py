@@ -51,13 +51,13 @@ def read(path):
 
 def piped(path):
     with subprocess.Popen(["cat", path], stdout=subprocess.PIPE, bufsize=0) as cat:
-        return heard(lambda: np.concatenate([*ag.to_mono(ag.decode_pipe(cat.stdout, "-"), 16000, None, "-")]))
+        return heard(lambda: np.concatenate([*ag.io.to_mono(ag.io.decode_pipe(cat.stdout, "-"), 16000, None, "-")]))
 
 
 def as_live(path):
     with av.open(path) as container:
-        chunks = ag.container_chunks(container, "camera", live=True)
-        return heard(lambda: np.concatenate([*ag.to_mono(chunks, 16000, None, "camera")]))
+        chunks = ag.io.container_chunks(container, "camera", live=True)
+        return heard(lambda: np.concatenate([*ag.io.to_mono(chunks, 16000, None, "camera")]))
 
 
 def stretches_in(fault):

@@ -52,7 +52,7 @@ def test_a_file_over_http_ends_and_a_wrong_path_fails_without_its_password(model
     ],
 )
 def test_no_password_or_query_value_is_shown(url, shown):
-    assert ag.without_secrets(f"rtsp://{url}") == f"rtsp://{shown}"
+    assert ag.io.without_secrets(f"rtsp://{url}") == f"rtsp://{shown}"
 
 
 @pytest.mark.parametrize("chunked", [False, True])

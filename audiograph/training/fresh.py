@@ -11,7 +11,6 @@ from audiograph.core.errors import AudiographError
 from audiograph.core.registry import Registry
 from audiograph.pipeline.build import build
 from audiograph.pipeline.draft import Draft
-from audiograph.pipeline.model import WEIGHTS_FILE
 from audiograph.pipeline.recipe import read_recipe
 from audiograph.pipeline.resolve import PIPELINE_FILE, WEIGHTS_FILE, PipelineLike, resolve
 from audiograph.runtime.graph import Graph, placed

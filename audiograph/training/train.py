@@ -17,8 +17,6 @@ from audiograph.data.reading import as_heard, keep_labels, labels_of, read_datas
 from audiograph.data.splits import Fold, hold_out, split_validation
 from audiograph.pipeline.model import save_model
 from audiograph.pipeline.resolve import PipelineLike
-from audiograph.pipeline.model import read_weights, save_model
-from audiograph.pipeline.resolve import PIPELINE_FILE, WEIGHTS_FILE, PipelineLike
 from audiograph.runtime.graph import Graph, load
 from audiograph.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 from audiograph.training.fit import Fit, run_key, steps_for

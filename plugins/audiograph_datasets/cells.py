@@ -23,7 +23,7 @@ _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _FLAGS = frozenset(["", *"pos neg unk 0 1 0.0 1.0 true false".split()])
 
 
-def converted(table: ag.Table, column: int | None, convert: Callable[[str], T]) -> list[T]:
+def converted(table: ag.io.Table, column: int | None, convert: Callable[[str], T]) -> list[T]:
     """Each different text is converted once. A ValueError becomes the error of the first row that has it."""
     texts, found = table.texts(column), {}
     for text in dict.fromkeys(texts):
@@ -55,7 +55,7 @@ def split(text: str) -> str | None:
     return names.split_named(text)
 
 
-def channels(table: ag.Table, column: int | None, from_zero: bool) -> list[int | None]:
+def channels(table: ag.io.Table, column: int | None, from_zero: bool) -> list[int | None]:
     """A table that has a channel 0 counts from there."""
     from_zero |= bool({"0", "0.0"} & {*table.texts(column)})
 
@@ -69,12 +69,12 @@ def channels(table: ag.Table, column: int | None, from_zero: bool) -> list[int |
     return converted(table, column, channel)
 
 
-def are_flags(table: ag.Table, columns: list[int]) -> bool:
+def are_flags(table: ag.io.Table, columns: list[int]) -> bool:
     """Whether each column is a label's own, and says in each row whether that label is there."""
     return all(cell.lower() in _FLAGS for column in columns for cell in set(table.columns[column]))
 
 
-def labels(table: ag.Table, columns: list[int], may_be_flag: bool) -> list[Said]:
+def labels(table: ag.io.Table, columns: list[int], may_be_flag: bool) -> list[Said]:
     """A single column of 0 and 1 has the classes `0` and `1`, unless it `may_be_flag`."""
     is_wide = len(columns) > 1 or may_be_flag or not {"POS", "NEG", "UNK"}.isdisjoint(table.columns[columns[0]])
     read = _flags if is_wide and are_flags(table, columns) else _names
@@ -91,12 +91,12 @@ def _together(row: tuple[Said, ...]) -> Said:
     return present, ("",) if all(own == ("",) for _, own in row) else unknown
 
 
-def _flags(table: ag.Table, column: int) -> list[Said]:
+def _flags(table: ag.io.Table, column: int) -> list[Said]:
     label = (_spaced(table.header[column]),)
     return converted(table, column, lambda text: (label * (text.lower() in YES), label * (text.lower() == "unk")))
 
 
-def _names(table: ag.Table, column: int) -> list[Said]:
+def _names(table: ag.io.Table, column: int) -> list[Said]:
     several = names.joined(table.header[column]) in _SEVERAL
     alone = set(table.columns[column])
 

@@ -97,7 +97,7 @@ def _recordings(
     return [paths[text] for text in texts], channels, missing
 
 
-def _position(table: ag.Table) -> int | None:
+def _position(table: ag.io.Table) -> int | None:
     return table.column(names.RAVEN_POSITION)
 
 

@@ -27,7 +27,7 @@ def _folded(name: str) -> str:
 
 
 def _stem(name: str) -> str:
-    return name.rpartition(".")[0] if ag.is_audio(name) else name
+    return name.rpartition(".")[0] if ag.io.is_audio(name) else name
 
 
 def _folders(name: str) -> list[str]:
@@ -55,12 +55,12 @@ class Finder:
 
     @cached_property
     def files(self) -> list[str]:
-        files = ag.find_files(self.root)
+        files = ag.io.find_files(self.root)
         return [name for name in files if not self.is_skipped(name)] if self.dataset.skip else files
 
     @cached_property
     def audio(self) -> list[str]:
-        return list(filter(ag.is_audio, self.files))
+        return list(filter(ag.io.is_audio, self.files))
 
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:
@@ -87,7 +87,7 @@ class Finder:
 
     def is_recording(self, cell: str) -> bool:
         """Whether a cell could name a recording, with or without its ending."""
-        return ag.is_audio(cell) or _folded(cell).rpartition("/")[2] in self._by_stem
+        return ag.io.is_audio(cell) or _folded(cell).rpartition("/")[2] in self._by_stem
 
     def beside(self, table: Path) -> str | None:
         """The recording of a table such as `rec.txt`, `rec_labels.txt` or `rec.Table.1.selections.txt`."""

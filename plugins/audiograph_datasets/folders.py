@@ -95,7 +95,7 @@ def class_clips(root: Path, audio: list[str]) -> list[ag.Clip]:
 
 def _speech_commands_splits(root: Path) -> dict[str, str] | None:
     lists = {root / name: split for name, split in SPEECH_COMMANDS_LISTS.items() if (root / name).is_file()}
-    lines = ((line, split) for path, split in lists.items() for line in ag.read_text(path).lower().splitlines())
+    lines = ((line, split) for path, split in lists.items() for line in ag.io.read_text(path).lower().splitlines())
     return {line.strip().replace("\\", "/").rpartition(".")[0]: split for line, split in lines} if lists else None
 
 

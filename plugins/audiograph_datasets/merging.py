@@ -35,11 +35,11 @@ def merge(known: Entry, new: Entry, unite: bool) -> None:
 
 
 def keys(labels: Iterable[str]) -> set[str]:
-    return set(map(ag.label_key, labels))
+    return set(map(ag.io.label_key, labels))
 
 
 def _times(entry: Entry) -> set[tuple[str, float, float]]:
-    return {(ag.label_key(mark.label), round(mark.onset, 2), round(mark.offset, 2)) for mark in entry.marks or ()}
+    return {(ag.io.label_key(mark.label), round(mark.onset, 2), round(mark.offset, 2)) for mark in entry.marks or ()}
 
 
 def disagreement(one: object, other: object, subject: str) -> ag.AudiographError:

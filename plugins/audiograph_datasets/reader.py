@@ -61,7 +61,7 @@ class Labels(ag.DatasetReader):
     def _tables(self) -> list[LabelTable]:
         given = {role: str(name) for role, name in self.dataset.columns.items()}
         for role in given.keys() - ROLES:
-            raise ag.AudiographError(f"--column: there is no role `{role}`. {ag.suggest(role, ROLES)}")
+            raise ag.AudiographError(f"--column: there is no role `{role}`. {ag.io.suggest(role, ROLES)}")
         paths = [] if self.path.is_dir() else [self.path]
         for glob in self.dataset.tables:
             found = [self.path / name for name in self._candidates if self._finder.matches(name, [glob])]
@@ -79,7 +79,7 @@ class Labels(ag.DatasetReader):
     def _candidates(self) -> list[str]:
         """A feature store's own tables are no labels."""
         found = [name for name in self._finder.files if name.lower().endswith(ENDINGS)] if self.path.is_dir() else []
-        stores = tuple(f"{folder}/" for folder in set(map(folder_of, found)) if ag.is_store(self.path / folder))
+        stores = tuple(f"{folder}/" for folder in set(map(folder_of, found)) if ag.io.is_store(self.path / folder))
         return [
             name
             for name in found

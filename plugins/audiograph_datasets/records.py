@@ -13,7 +13,7 @@ ENDINGS = (".json", ".jsonl", ".ndjson", ".parquet", ".textgrid")
 Record = dict[str, Any]
 
 
-def read_records(path: Path, tiers: str | None) -> ag.Table:
+def read_records(path: Path, tiers: str | None) -> ag.io.Table:
     """`tiers` are those to read of a TextGrid."""
     ending = path.suffix.lower()
     if ending == ".textgrid":
@@ -21,7 +21,7 @@ def read_records(path: Path, tiers: str | None) -> ag.Table:
     return _table(path, _parquet(path) if ending == ".parquet" else _json(path))
 
 
-def unfolded(table: ag.Table) -> ag.Table:
+def unfolded(table: ag.io.Table) -> ag.io.Table:
     """Label Studio's CSV has a recording's regions as JSON in one cell. Each gets a row."""
     if not any(next(filter(None, cells), "").startswith(("[{", '{"')) for cells in table.columns):
         return table
@@ -37,20 +37,20 @@ def unfolded(table: ag.Table) -> ag.Table:
 
 
 def _json(path: Path) -> list[tuple[int, Any]]:
-    text = ag.read_text(path)
+    text = ag.io.read_text(path)
     try:
         if path.suffix.lower() != ".json" or text.count("}\n{"):
             return [(n, json.loads(line)) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise ag.AudiographError(f"{path}: it is no JSON ({error}).") from error
-    if isinstance(content, dict) and content and all(map(ag.is_audio, content)):
+    if isinstance(content, dict) and content and all(map(ag.io.is_audio, content)):
         content = [{"file": name, "label": value} for name, value in content.items()]
     return list(enumerate(content if isinstance(content, list) else [content], 1))
 
 
 def _parquet(path: Path) -> list[tuple[int, Any]]:
-    with ag.needing("parquet"):
+    with ag.io.needing("parquet"):
         import pyarrow.parquet
     try:
         return list(enumerate(pyarrow.parquet.read_table(path).to_pylist(), 1))
@@ -58,7 +58,7 @@ def _parquet(path: Path) -> list[tuple[int, Any]]:
         raise ag.AudiographError(f"{path}: it is no Parquet file ({error}).") from error
 
 
-def _table(path: Path, records: Iterable[tuple[int, Any]]) -> ag.Table:
+def _table(path: Path, records: Iterable[tuple[int, Any]]) -> ag.io.Table:
     lines, rows = [], []
     annotations: dict[str, list[Any]] = defaultdict(list)
     for line, record in records:
@@ -73,7 +73,7 @@ def _table(path: Path, records: Iterable[tuple[int, Any]]) -> ag.Table:
     # Label Studio counts channels from 0, and says 0 also where it shows them mixed.
     if "annotation_id" in header and "channel" in header and {*columns[header.index("channel")]} <= {"0", ""}:
         columns[header.index("channel")] = [""] * len(rows)
-    return ag.Table(path, header, columns, lines)
+    return ag.io.Table(path, header, columns, lines)
 
 
 def _annotations(record: Record) -> list[Record]:
@@ -92,7 +92,7 @@ def _annotations(record: Record) -> list[Record]:
 
 
 def _require_agreement(path: Path, rows: list[Record], seen: dict[str, Any]) -> None:
-    recording = next((value for value in rows[0].values() if isinstance(value, str) and ag.is_audio(value)), None)
+    recording = next((value for value in rows[0].values() if isinstance(value, str) and ag.io.is_audio(value)), None)
     said = sorted(repr([row.get(key) for key in ("start", "end", "label")]) for row in rows)
     if recording and seen.setdefault(recording, said) != said:
         raise ag.AudiographError(f"{path}: two annotations of `{recording}` disagree. Export one of them.")
@@ -122,7 +122,7 @@ def _cell(value: Any) -> str:
     return "" if value is None else str(value).strip()
 
 
-def _textgrid(path: Path, chosen: str | None) -> ag.Table:
+def _textgrid(path: Path, chosen: str | None) -> ag.io.Table:
     from praatio import textgrid
 
     try:
@@ -139,4 +139,4 @@ def _textgrid(path: Path, chosen: str | None) -> ag.Table:
         raise ag.AudiographError(f"{path}: which tier holds the labels? Pass --label-column with any of: {listed}.")
     # An interval is a start, an end and a label; a point has one time.
     rows = [[repr(entry[0]), repr(entry[-2]), entry.label] for tier in used for entry in tier.entries]
-    return ag.Table.of_rows(path, ["onset", "offset", chosen or "label"], rows, range(1, len(rows) + 1))
+    return ag.io.Table.of_rows(path, ["onset", "offset", chosen or "label"], rows, range(1, len(rows) + 1))

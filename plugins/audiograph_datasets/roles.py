@@ -16,7 +16,7 @@ class Roles:
     """`of` has the column of each role that the table has, and `scales` turn its times into seconds."""
 
     def __init__(
-        self, table: ag.Table, given: Mapping[str, str], is_recording: Callable[[str], bool], is_sidecar: bool
+        self, table: ag.io.Table, given: Mapping[str, str], is_recording: Callable[[str], bool], is_sidecar: bool
     ) -> None:
         self.table, self.given, self._is_recording, self._is_sidecar = table, given, is_recording, is_sidecar
         self.of: dict[str, int] = {}
@@ -117,7 +117,7 @@ class Roles:
             return "file" in self.of
         columns = self.table.columns
         free = [n for n in self._free() if not names.is_known(self._name(n))]
-        found = [n for n in free if mostly(ag.is_audio, columns[n])]
+        found = [n for n in free if mostly(ag.io.is_audio, columns[n])]
         found = found or [n for n in free if mostly(self._is_recording, columns[n])]
         if len(found) > 1:
             raise self.doubt("which column names the recordings?", "--column file=NAME")
@@ -225,7 +225,7 @@ class Roles:
 
     def _unusual_labels(self) -> list[int]:
         columns = self.table.columns
-        free = [n for n in self._free() if not names.is_aside(self._name(n)) and not mostly(ag.is_audio, columns[n])]
+        free = [n for n in self._free() if not names.is_aside(self._name(n)) and not mostly(ag.io.is_audio, columns[n])]
         free = [
             n for n in free if not names.is_like_time(self._name(n)) or not mostly(re.compile(r"\d").search, columns[n])
         ]

@@ -25,29 +25,29 @@ def mostly(test: Callable[[str], object], cells: list[str]) -> bool:
     return 2 * len(list(filter(test, sample))) > len(sample)
 
 
-def read_listing(path: Path) -> ag.Table | None:
+def read_listing(path: Path) -> ag.io.Table | None:
     """A table whose header names its files and more, found without a look at the recordings."""
 
     def rank(cells: list[str], separator: str) -> int:
         known = _known(tuple(cells), separator)
         return known if known > 1 and {"file", "filename"} & {*map(names.joined, cells)} else 0
 
-    grid = ag.read_grid(path, rank)
-    return ag.Table.of_rows(path, grid.rows[0], grid.rows, grid.lines) if grid and grid.rows else None
+    grid = ag.io.read_grid(path, rank)
+    return ag.io.Table.of_rows(path, grid.rows[0], grid.rows, grid.lines) if grid and grid.rows else None
 
 
-def read_sheet(path: Path, is_recording: Callable[[str], bool], is_sidecar: bool) -> ag.Table | None:
+def read_sheet(path: Path, is_recording: Callable[[str], bool], is_sidecar: bool) -> ag.io.Table | None:
     """None for other text, such as notes. A sidecar is a file that is named after a recording."""
-    grid = ag.read_grid(path, partial(_rank, is_recording, is_sidecar), "\t;,| ")
+    grid = ag.io.read_grid(path, partial(_rank, is_recording, is_sidecar), "\t;,| ")
     if grid is None:
         return None
     if not grid.rows:
-        return ag.Table.of_rows(path, ["onset", "offset", "label"], [], []) if is_sidecar else None
+        return ag.io.Table.of_rows(path, ["onset", "offset", "label"], [], []) if is_sidecar else None
     first = grid.rows[0]
     if _known(tuple(first), grid.separator) > _is_data(is_recording, first):
-        return ag.Table.of_rows(path, first, grid.rows, grid.lines)
+        return ag.io.Table.of_rows(path, first, grid.rows, grid.lines)
     if len(grid.above) >= len(first) > 1 and sum(map(bool, grid.above)) > 1:
-        return ag.Table.of_rows(path, grid.above, grid.rows, grid.lines)
+        return ag.io.Table.of_rows(path, grid.above, grid.rows, grid.lines)
     return _without_header(path, grid, is_recording)
 
 
@@ -59,7 +59,7 @@ def _rank(is_recording: Callable[[str], bool], is_sidecar: bool, cells: list[str
         return 2 + known
     numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in cells[:2])
     if separator == " ":
-        return 2 * (numbers == 2 or ag.is_audio(cells[0]))
+        return 2 * (numbers == 2 or ag.io.is_audio(cells[0]))
     # A first label with one bad time must get its error, and not pass for a title.
     is_mark = numbers == 2 or (is_sidecar and numbers == 1 and len(cells) > 2)
     return 3 * (is_mark or _is_data(is_recording, cells))
@@ -76,11 +76,11 @@ def _known(cells: tuple[str, ...], separator: str) -> int:
     known = [not NUMBER.fullmatch(cell) and names.is_known(cell) for cell in cells]
     if not any(known) or sum(map(bool, cells)) < 2 or (separator == " " and not all(known)):
         return 0
-    is_data = any(map(ag.is_audio, cells)) or (not known[0] and any(map(NUMBER.fullmatch, cells)))
+    is_data = any(map(ag.io.is_audio, cells)) or (not known[0] and any(map(NUMBER.fullmatch, cells)))
     return 0 if is_data else sum(known)
 
 
-def _without_header(path: Path, grid: ag.Grid, is_recording: Callable[[str], bool]) -> ag.Table:
+def _without_header(path: Path, grid: ag.io.Grid, is_recording: Callable[[str], bool]) -> ag.io.Table:
     """Names the columns of `[file] onset offset [label] [score]` and of `file label`. Others go by their numbers."""
     rows, lines, lows = [], [], []
     for cells, line in zip(grid.rows, grid.lines, strict=True):
@@ -91,7 +91,7 @@ def _without_header(path: Path, grid: ag.Grid, is_recording: Callable[[str], boo
         elif lows and len(cells) > 1 and not cells[1].startswith("-"):  # Audacity's frequencies; -1 stands for none
             lows[-1] = cells[1]
     header = [f"column {number}" for number in range(1, max(map(len, rows), default=0) + 1)]
-    columns = ag.Table.of_rows(path, header, rows, lines).columns
+    columns = ag.io.Table.of_rows(path, header, rows, lines).columns
     used = [n for n, cells in enumerate(columns) if any(cells)]
     numeric = [n for n in used if mostly(NUMBER.fullmatch, columns[n])]
     if len(numeric) == 1 and numeric[0] < 2 and len(used) > 2 and not mostly(is_recording, columns[1 - numeric[0]]):
@@ -114,15 +114,15 @@ def _without_header(path: Path, grid: ag.Grid, is_recording: Callable[[str], boo
     elif "onset" in header and not others:
         header, columns = [*header, "label"], [*columns, [onset and UNNAMED for onset in columns[numeric[0]]]]
     return (
-        ag.Table(path, [*header, "low_hz"], [*columns, lows], lines)
+        ag.io.Table(path, [*header, "low_hz"], [*columns, lows], lines)
         if any(lows)
-        else ag.Table(path, header, columns, lines)
+        else ag.io.Table(path, header, columns, lines)
     )
 
 
 def _with_whole_label(cells: list[str]) -> list[str]:
     """Where spaces separate the cells, the words after the file and the times are one label."""
-    start = 1 + sum(bool(NUMBER.fullmatch(cell)) for cell in cells[1:3][: 1 + ag.is_audio(cells[0])])
+    start = 1 + sum(bool(NUMBER.fullmatch(cell)) for cell in cells[1:3][: 1 + ag.io.is_audio(cells[0])])
     return [*cells[:start], " ".join(cells[start:])]
 
 

@@ -99,7 +99,7 @@ def _output_of(graph: ag.Graph, chosen: str | None) -> str:
         return own[0]
     if chosen not in known:
         raise ag.OptionError(
-            "output", f"the model has no node `{chosen}` that gives frames. {ag.suggest(chosen, known)}"
+            "output", f"the model has no node `{chosen}` that gives frames. {ag.io.suggest(chosen, known)}"
         )
     return chosen
 

@@ -76,7 +76,7 @@ class FileModel(SlidingModel):
         if path.stat().st_size > MOST_LABEL_BYTES:
             raise ag.OptionError("classes_file", f"it may hold at most {MOST_LABEL_BYTES // 2**20} MiB.")
         if not config.classes_column:
-            return lines_of(ag.read_text(path))
+            return lines_of(ag.io.read_text(path))
         return _column(path, config.classes_column)
 
 
@@ -91,7 +91,7 @@ def lines_of(text: str) -> tuple[str, ...]:
 
 
 def _column(path: Path, heading: str) -> tuple[str, ...]:
-    rows = ag.read_rows(path, lambda row: heading in row.cells)
+    rows = ag.io.read_rows(path, lambda row: heading in row.cells)
     if not rows:
         raise ag.OptionError("classes_column", f"`{path}` has no column `{heading}`.")
     return tuple(row.text(rows[0].cells.index(heading)) for row in rows[1:])

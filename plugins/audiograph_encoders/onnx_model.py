@@ -93,7 +93,7 @@ class OnnxModel(FileModel):
 def _require_known(option: str, kind: str, names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
-            raise ag.OptionError(option, f"the model has no {kind} `{name}`. {ag.suggest(name, known)}")
+            raise ag.OptionError(option, f"the model has no {kind} `{name}`. {ag.io.suggest(name, known)}")
 
 
 def _shape(port: Any) -> Shape:

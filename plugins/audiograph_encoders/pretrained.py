@@ -83,7 +83,7 @@ def _most_samples(extractor: Any) -> float:
 
 
 def _load(config: Pretrained.Config) -> tuple[Any, Any, tuple[str, ...]]:
-    with ag.needing("pretrained"):
+    with ag.io.needing("pretrained"):
         import transformers
     if not config.model:
         raise ag.OptionError("model", "name a model on the Hugging Face hub, or a folder.")

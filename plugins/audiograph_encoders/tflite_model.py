@@ -48,7 +48,7 @@ class _File:
     """An interpreter that gives one tensor of a model."""
 
     def __init__(self, content: bytearray, output: str | None) -> None:
-        with ag.needing("tflite"):
+        with ag.io.needing("tflite"):
             from ai_edge_litert import schema_py_generated as schema
             from ai_edge_litert.interpreter import Interpreter
         Interpreter(model_content=bytes(content))  # refuses a damaged file
@@ -62,7 +62,7 @@ class _File:
         makers = {int(tensor): (kind, step) for kind, step in steps for tensor in step.OutputsAsNumpy()}
         tensors = {(graph.Tensors(index).Name() or b"").decode(): index for index in makers}
         if output is not None and output not in tensors:
-            raise ag.OptionError("output", f"there is no `{output}`. {ag.suggest(output, tensors)}")
+            raise ag.OptionError("output", f"there is no `{output}`. {ag.io.suggest(output, tensors)}")
         outputs = graph.OutputsAsNumpy()  # a view of `content`
         self._tensor = int(outputs[0]) if output is None else tensors[output]
         self.label_lists = _label_lists(content) if self._tensor in outputs else []

@@ -43,7 +43,9 @@ class High(ag.Pointwise):
         super().__init__(config, score, shape=(1,))
         for label in config.labels:
             if label not in score.labels:
-                raise ag.OptionError("labels", f"the score has no label `{label}`. {ag.suggest(label, score.labels)}")
+                raise ag.OptionError(
+                    "labels", f"the score has no label `{label}`. {ag.io.suggest(label, score.labels)}"
+                )
         if score.exclusive and not config.labels:
             raise ag.OptionError("labels", "these scores sum to one, so one is always high. Name those that open it.")
         columns = [score.labels.index(label) for label in config.labels] or range(score.features)

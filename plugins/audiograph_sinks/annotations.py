@@ -15,7 +15,7 @@ def _signed(seconds: float) -> str:
 
 def _line(*cells: object) -> str:
     texts = [ag.printable(cell) if isinstance(cell, str) else cell for cell in cells]
-    return ag.csv_line([f"{cell:.6f}" if isinstance(cell, float) else cell for cell in texts], "\t")
+    return ag.io.csv_line([f"{cell:.6f}" if isinstance(cell, float) else cell for cell in texts], "\t")
 
 
 class WholeRecordings(ag.Sink):
@@ -85,13 +85,13 @@ class Audacity(WholeRecordings):
     def table(self, recording: ag.Recording, events: list[ag.Event], seconds: float) -> None:
         # Audacity takes all after the second tab as the label, so it gets no quotes.
         lines = [
-            f"{_signed(event.onset)}\t{_signed(event.offset)}\t{ag.as_cell(ag.printable(event.label))}\n"
+            f"{_signed(event.onset)}\t{_signed(event.offset)}\t{ag.io.as_cell(ag.printable(event.label))}\n"
             for event in events
         ]
         if self.target.folder is None:
             self.file.write("".join(lines).encode())
             return
-        with self.create(*ag.short_path(recording), ending=".txt") as file:
+        with self.create(*ag.io.short_path(recording), ending=".txt") as file:
             file.write("".join(lines).encode())
 
 

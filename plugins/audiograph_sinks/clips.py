@@ -83,7 +83,7 @@ class Clips(ag.Sink):
     def _name(self, recording: ag.Recording, cut: Cut) -> str:
         time = recording.time_at(cut.start / self._spec.sample_rate)
         if time is None or recording.path or not recording.live:
-            return f"{'_'.join(ag.short_path(recording))}_{cut.onset:.2f}s"
+            return f"{'_'.join(ag.io.short_path(recording))}_{cut.onset:.2f}s"
         source = "-".join(re.findall(r"\w+", recording.name.rpartition("://")[2].partition("?")[0])) or "stdin"
         time = time.astimezone(UTC)
         return f"{time:%Y-%m-%d_%H-%M-%S}.{time.microsecond // 1000:03}Z_{source[:34]}"

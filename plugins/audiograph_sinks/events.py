@@ -72,7 +72,7 @@ class EventDecoder(ag.Decoder):
         named = set(labels)
         if unknown := named.difference(self.input.labels):
             label = min(unknown)
-            raise ag.OptionError(option, f"there is no label `{label}`. {ag.suggest(label, self.input.labels)}")
+            raise ag.OptionError(option, f"there is no label `{label}`. {ag.io.suggest(label, self.input.labels)}")
         return named
 
     def _by_label(self, option: str, given: T | dict[str, T] | None, default: dict[str, T]) -> dict[str, T]:

@@ -38,7 +38,9 @@ class Sender(ag.Sink):
         known = list(dict.fromkeys(label for spec in sources.values() for label in spec.labels))
         for label in config.labels:
             if label not in known:
-                raise ag.OptionError(f"{self.type}.labels", f"there is no label `{label}`. {ag.suggest(label, known)}")
+                raise ag.OptionError(
+                    f"{self.type}.labels", f"there is no label `{label}`. {ag.io.suggest(label, known)}"
+                )
         self.labels = list(config.labels) or known
         self._run = uuid.uuid4().hex
         assert target.url is not None

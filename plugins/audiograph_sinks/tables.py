@@ -106,7 +106,7 @@ class Csv(EventLines):
 
     def line(self, recording: ag.Recording, event: ag.Event, ended: bool) -> str:
         fields = {"file": recording.name, **recording.fields(event, ended)}
-        return ag.csv_line([fields.get(column) for column in _CSV_HEADER.split(",")])
+        return ag.io.csv_line([fields.get(column) for column in _CSV_HEADER.split(",")])
 
 
 class FrameTable(Lines):
@@ -118,7 +118,7 @@ class FrameTable(Lines):
     first_line = rb"[^\t]*\t[^\t]+\t-?\d+\.\d{6}\t-?\d"  # file, node, time and a value
 
     def write(self, recording: ag.Recording, outputs: ag.Outputs) -> None:
-        name = ag.as_cell(ag.printable(recording.name))
+        name = ag.io.as_cell(ag.printable(recording.name))
         for node, frames in outputs.items():
             rows = frames.numpy().reshape(-1, frames.spec.features).tolist()
             for time, values in zip(frames.seconds().tolist(), rows, strict=True):

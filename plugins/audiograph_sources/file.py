@@ -59,7 +59,7 @@ class File(ag.Source):
         if self.config.channel != "each":
             return [(path, None if self.config.channel == "mix" else self.config.channel)]
         try:
-            return [(f"{path}#{channel}", channel) for channel in range(1, ag.count_channels(path) + 1)]
+            return [(f"{path}#{channel}", channel) for channel in range(1, ag.io.count_channels(path) + 1)]
         except ag.InputError:
             return [(path, None)]  # reading it will report the fault
 
@@ -75,6 +75,6 @@ def _expand(name: str) -> list[str]:
         matches = [name]
     else:
         matches = sorted(glob.glob(name, recursive=True))  # noqa: PTH207  (Path.glob takes no absolute pattern)
-        matches = [match for match in matches if not ag.is_litter(Path(match).name)]
-    found = [str(path) for m in matches for path in (ag.find_audio(Path(m)) if Path(m).is_dir() else [m])]
+        matches = [match for match in matches if not ag.io.is_litter(Path(match).name)]
+    found = [str(path) for m in matches for path in (ag.io.find_audio(Path(m)) if Path(m).is_dir() else [m])]
     return found or [name]

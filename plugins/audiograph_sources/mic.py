@@ -18,7 +18,7 @@ log = logging.getLogger("audiograph.sources")
 
 def _portaudio() -> Any:
     try:
-        with ag.needing("mic"):
+        with ag.io.needing("mic"):
             import sounddevice
     except OSError as error:
         raise ag.AudiographError("PortAudio is not installed. On Debian: apt install libportaudio2") from error
@@ -80,7 +80,9 @@ class Capture:
 
     def _read(self) -> Iterator[ag.Samples]:
         rate, config = int(self.device["default_samplerate"]), self.config
-        mono = ag.to_mono(((block, rate) for block in self._blocks(rate)), config.sample_rate, config.picked, self.name)
+        mono = ag.io.to_mono(
+            ((block, rate) for block in self._blocks(rate)), config.sample_rate, config.picked, self.name
+        )
         return self.recording.arrivals(config.sample_rate).passing(mono)
 
     def _blocks(self, rate: int) -> Iterator[ag.Samples]:

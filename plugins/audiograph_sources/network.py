@@ -34,7 +34,7 @@ class Network(ag.Source):
             raise ag.AudiographError("A pipeline file cannot reach the network. Add the URLs to the command.")
         seen: list[str] = []
         for given in names:
-            for address in [Address(ag.without_secrets(given), given)] if "://" in given else listed(Path(given)):
+            for address in [Address(ag.io.without_secrets(given), given)] if "://" in given else listed(Path(given)):
                 name, ca_file = address.name, address.ca_file or self.config.ca_file
                 if address.url.partition("://")[0].lower() not in _SCHEMES:
                     raise ag.AudiographError(f"{name}: a URL starts with one of: {', '.join(_SCHEMES)}.")

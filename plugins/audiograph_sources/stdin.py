@@ -30,11 +30,11 @@ class Stdin(ag.Source):
             # Unbuffered: a buffer's lock, held by a waiting thread, would abort the interpreter's exit.
             with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as pipe:
                 if config.rate is None:
-                    chunks = ag.decode_pipe(pipe, "-")
+                    chunks = ag.io.decode_pipe(pipe, "-")
                 else:
-                    pcm = ag.Pcm(config.encoding, config.channels)
+                    pcm = ag.io.Pcm(config.encoding, config.channels)
                     chunks = ((pcm.decode(data), config.rate) for data in iter(lambda: pipe.read(2**16), b""))
-                yield from ag.to_mono(chunks, config.sample_rate, config.picked, "-")
+                yield from ag.io.to_mono(chunks, config.sample_rate, config.picked, "-")
 
         def read() -> Iterator[ag.Samples]:
             return recording.arrivals(config.sample_rate).passing(heard())

@@ -19,8 +19,8 @@ class Address:
 
 def listed(path: Path) -> Iterator[Address]:
     """The streams in a table. A certificate's path counts from the table's folder."""
-    table = ag.read_table(path, _COLUMNS)
-    rows = table.rows if table else ag.read_rows(path, lambda row: "://" in row.cells[-1]) or []
+    table = ag.io.read_table(path, _COLUMNS)
+    rows = table.rows if table else ag.io.read_rows(path, lambda row: "://" in row.cells[-1]) or []
     if not rows:
         raise ag.AudiographError(f"{path}: a table of streams has the columns `name` and `url`.")
     for row in rows:
@@ -29,4 +29,4 @@ def listed(path: Path) -> Iterator[Address]:
             raise row.error("it has no URL.")
         name = row.text(table.column("name", "camera", "id")) if table else "".join(row.cells[:-1][:1])
         ca_file = row.text(table.column("ca_file")) if table else ""
-        yield Address(ag.without_secrets(name or url), url, str(path.parent / ca_file) if ca_file else None)
+        yield Address(ag.io.without_secrets(name or url), url, str(path.parent / ca_file) if ca_file else None)

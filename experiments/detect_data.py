@@ -1,7 +1,7 @@
 """Makes the audio that `detect` is distilled on: python experiments/detect_data.py DATA DEBIAN OUT
 
 DEBIAN is a folder into which the packages in docs/detect.md were unpacked. OUT gets the folder `unlabelled` and the
-dataset `labelled`. ESC-50's fold 5 stays out, to be reported on, and so does ESC-10's fold 4, to choose thresholds on.
+dataset `labelled`. Fold 5 of ESC-50 and of ESC-10 stays out, to be reported on.
 """
 
 import csv
@@ -20,7 +20,7 @@ from detect_voices import midi_music, phrase, read_aloud
 
 import audiograph as ag
 
-DECOYS, SONGS, PHRASES, SECONDS_A_TRACK = 240, 90, 240, 24
+DECOYS, SONGS, PHRASES, SECONDS_A_TRACK = 360, 90, 240, 36
 KENTA_CHO = "a7xpg gunroar mu-cade noiz2sa parsec47 rrootage titanion torus-trooper tumiki-fighters".split()
 # Naev's other tracks are under copyleft licences.
 NAEV = "ambient1 ambient3 ambiphonic automat battlesomething1 collective1 empire1 empire2 flf_battle1 intrigue".split()
@@ -85,7 +85,7 @@ def main(data, debian, out):
         soundfile.write(out / "labelled" / f"speech-{number}.flac", audio, RATE)
         rows.append([f"speech-{number}.flac", "Speech"])
     for clip in ag.read_dataset(data / "esc10"):
-        if clip.fold <= 3:
+        if clip.fold != 5:
             rows.append([clip.path.resolve(), clip.labels[0]])
             real[clip.labels[0]].append(read(clip.path))
     with (out / "labelled" / "metadata.csv").open("w", newline="") as file:

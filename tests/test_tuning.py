@@ -86,3 +86,9 @@ def test_new_labels_drop_what_the_model_said_of_the_old(model, renamed, tmp_path
 def test_compare_says_where_each_variant_started(model, tiny, beeps, tmp_path):
     found = ag.compare([str(model), str(tiny)], beeps, tmp_path, {"train.steps": 2}, folds=[1], snrs=())
     assert found.differences["starts from"] == [model.name, "random weights"]
+
+
+def test_a_model_with_many_labels_of_several_words_opens_again(tiny, tmp_path):
+    on = {f"the sound of number {number}": 0.7 for number in range(40)}
+    save_model(ag.load(tiny, {"scores.labels": [*on], "events.on": on}).pipeline, tmp_path, {}, [])
+    assert events(ag.load(tmp_path)).on == {"*": 0.6, **on}

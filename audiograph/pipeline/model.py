@@ -9,6 +9,7 @@ from typing import Any
 import safetensors.torch
 import torch
 from ruamel.yaml import YAML
+from ruamel.yaml.representer import SafeRepresenter
 
 from audiograph.core.ends import Source
 from audiograph.core.errors import AudiographError, PipelineError, StaleWeightsError
@@ -19,6 +20,13 @@ from audiograph.pipeline.fingerprint import makeup_digest
 from audiograph.pipeline.resolve import FORMAT, PIPELINE_FILE, WEIGHTS_FILE, resolve
 
 COPIES_FOLDER = "nodes"
+
+
+class _Representer(SafeRepresenter):
+    def represent_mapping(self, tag: Any, mapping: Any, flow_style: Any = None) -> Any:
+        """Between braces, ruamel may break a line inside a key, which YAML does not allow."""
+        spaced = any(" " in str(key) for key in mapping)
+        return super().represent_mapping(tag, mapping, False if spaced else flow_style)
 
 
 def require_no_model(folder: Path, remedy: str, files: Collection[str] = (PIPELINE_FILE, WEIGHTS_FILE)) -> None:
@@ -39,7 +47,7 @@ def save_model(
     written = {"format": FORMAT, **requires, **pipeline.written(), "trained": dict(trained)}
     yaml = YAML(typ="safe", pure=True)
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.width = 110
+    yaml.Representer, yaml.width = _Representer, 110
     with (
         whole_file(folder / PIPELINE_FILE) as text,
         whole_file(folder / WEIGHTS_FILE) as binary,

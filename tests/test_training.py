@@ -9,12 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import numpy as np
 import pytest
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 import audiograph as ag
 import helpers
+from audiograph.training.transfer import transfer
 from audiograph.core.registry import installed
 from audiograph.pipeline.model import read_weights
 from audiograph.training.fresh import fresh_graph
@@ -228,3 +230,29 @@ def test_compare_sets_a_donors_weights_beside_a_start_from_scratch(tiny, model, 
     assert runs[0].variant == "from scratch"
     assert [same(weights(model), weights(Path(run.model)), "stem") for run in runs] == [False, False, True]
     assert runs[1].metrics["accuracy"] == 1
+
+
+def test_a_softmax_model_raises_no_event_in_silence(beeps, tmp_path, tiny):
+    graph = ag.train(tiny, beeps, tmp_path, {"scores.activation": "softmax", "events.on": 0.8, "train.steps": 200})
+    silences = np.stack([np.zeros(48000), np.random.default_rng(0).normal(0, 1e-4, 48000)]).astype(np.float32)
+    assert graph(silences)["events"] == [[], []]
+    assert ag.evaluate(graph, beeps).metrics["accuracy"] == 1
+
+
+def test_a_second_training_into_one_folder_is_refused(tiny, beeps, tmp_path):
+    refusals = []
+
+    def intrude(stage, *_):
+        if stage == "training" and not refusals:
+            with pytest.raises(ag.AudiographError, match="Another training is writing") as refusal:
+                ag.train(tiny, beeps, tmp_path, {"train.steps": 2, "train.seed": 1}, overwrite=True)
+            refusals.append(refusal)
+
+    graph = ag.train(tiny, beeps, tmp_path, {"train.steps": 2}, progress=intrude)
+    assert refusals and graph.pipeline.recipe.settings.seed == 0
+
+
+def test_init_keeps_labels_that_differ_only_in_case(tiny):
+    donor, graph = (ag.load(tiny, {"scores.labels": labels}) for labels in (["a", "b", "A"], ["A", "B", "a"]))
+    transfer(donor, graph, ["scores"])
+    assert graph.nodes["scores"].head.linear.weight.equal(donor.nodes["scores"].head.linear.weight.flip(0))

@@ -80,6 +80,11 @@ class Source(Configurable):
         self.config = config
         self.output = Spec.audio(config.sample_rate)
 
+    @property
+    def channel(self) -> int | str:
+        """What it hears of a recording: a channel from 1, `mix`, `each` on its own, or `all`."""
+        return "mix"
+
     @classmethod
     def accepts(cls, name: str) -> bool:
         """Whether this source reads the command line's INPUT `name`."""
@@ -101,6 +106,7 @@ class Decoder(Configurable):
     """Turns scores into events."""
 
     role = "decoder"
+    threshold_option: ClassVar[str] = "on"  # where training writes its `thresholds`, as a map by label
 
     def __init__(self, config: Any, scores: Spec) -> None:
         self.config = config
@@ -108,6 +114,10 @@ class Decoder(Configurable):
 
     def start(self) -> Decoding:
         raise NotImplementedError
+
+    def thresholds(self) -> dict[str, tuple[float, float]]:
+        """For each label whose threshold training may choose: the one in force, and the lowest that it may be."""
+        return {}
 
     def settings(self) -> dict[str, Any]:
         """What an exported model should tell the program that decodes its scores."""

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import attrs
 import soundfile
 
+from audiograph.core.ends import Source
 from audiograph.core.errors import AudiographError, InputError, suggest
 from audiograph.core.registry import Registry, installed
 from audiograph.data.audio import stream_audio
@@ -164,9 +165,9 @@ def on_channel(clip: Clip, channel: int) -> Clip:
     return attrs.evolve(clip, labels=labels, marks=marks, unknown=own(clip.unknown), channel=channel)
 
 
-def as_heard(clips: Sequence[Clip], source: object) -> list[Clip]:
-    """The clips for a `source`'s config, which picks one `channel`, takes `each` on its own, or else hears them all."""
-    channel = getattr(source, "channel", None)
+def as_heard(clips: Sequence[Clip], source: Source) -> list[Clip]:
+    """The clips for a `source`, which picks one `channel`, takes `each` on its own, or else hears them all."""
+    channel = source.channel
     if isinstance(channel, int):
         return [on_channel(clip, channel) for clip in clips if clip.channel in (None, channel)]
     heard = []

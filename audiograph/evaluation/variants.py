@@ -78,10 +78,10 @@ def _facts(graph: Graph) -> dict[str, str]:
     facts = {"parameters": f"{sum(p.numel() for p in graph.parameters()):,}"}
     facts["latency"] = "whole clip" if graph.plan().whole_clip else show_seconds(latency(graph))
     facts["sample rate"] = f"{graph.sample_rate} Hz"
-    name = next(name for name, part in pipeline.parts.items() if pipeline.source in part.inputs)
+    name = (pipeline.frontends or pipeline.tensor_nodes)[0]
     spec, config = pipeline.parts[name].instance.output, pipeline.parts[name].config
     facts["features"] = f"{spec.features} every {show_seconds(1 / spec.rate)}"
-    low, high = getattr(config, "f_min", 0), getattr(config, "f_max", None) or graph.sample_rate / 2
+    low, high = graph.nodes[name].frequency_range()
     facts["range"] = (
         f"centres {spec.hertz[0]:.0f} to {spec.hertz[-1]:.0f} Hz" if spec.hertz else f"{low:g} to {high:g} Hz"
     )

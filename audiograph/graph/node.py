@@ -72,6 +72,7 @@ class Node(nn.Module, Configurable):
     whole_clip: bool = False  # True if the step must see all of a recording at once, and so cannot stream
     eager: str = ""  # why the step cannot be exported, if so
     mixed_precision: bool = False  # True if it may train under bfloat16 autocast, and be given bfloat16
+    hears: tuple[float, float] | None = None  # in hertz, for a frontend that takes in only part of the spectrum
     per_decision: bool = False  # True if a frame depends on no decision but its own, and is skipped without one
 
     def __init__(
@@ -102,6 +103,11 @@ class Node(nn.Module, Configurable):
     def cap(self, batch: int) -> int | None:
         """How many blocks to take in one step, where more would be slower. `None` takes all on offer."""
         return None
+
+    def frequency_range(self) -> tuple[float, float]:
+        """What a frontend, or one of its parts, `hears`. By default, all up to half the sample rate."""
+        declared = (part.hears for part in self.modules() if isinstance(part, Node) and part.hears)
+        return next(declared, (0, self.input.sample_rate / 2))
 
     def learned_filters(self) -> LearnedFilters | None:
         """A learnable filterbank returns its filters, for `check --filters` and `compare` to plot."""

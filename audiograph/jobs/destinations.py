@@ -201,7 +201,7 @@ class _Sinks:
             return (pipeline.source, *decoders) if decoders else ()
         if reads == "frames":
             return tuple(name for name in pipeline.outputs if name not in decoders)
-        frontends = [name for name, part in pipeline.parts.items() if pipeline.source in part.inputs]
+        frontends = pipeline.frontends
         frontends = [name for name in frontends if name not in self.declared]
         return tuple(dict.fromkeys([pipeline.source, *frontends, *pipeline.outputs, *decoders]))
 

@@ -66,7 +66,7 @@ def extract(
         if not (clips := [Clip(path, ()) for path in find_audio(Path(dataset)) or alone]):
             raise
         log.warning("No labels were found, so the store has none.")
-    clips = as_heard(clips, graph.pipeline.parts[graph.pipeline.source].config)
+    clips = as_heard(clips, graph.pipeline.parts[graph.pipeline.source].instance)
     if any(stage.node.eager for stage in needed_stages(graph.stages, [node])):
         workers = 1  # another library's model has threads of its own, which a fork would not copy
     _claim(folder)
@@ -90,7 +90,7 @@ def _chosen(graph: Graph, node: str | None) -> str:
     pipeline, names = graph.pipeline, graph.pipeline.named(Node)
     if node is None:
         outputs = [name for name in pipeline.outputs if name in names]
-        first = [name for name in names if pipeline.source in pipeline.parts[name].inputs]
+        first = pipeline.frontends
         candidates = first if {*outputs} & {*pipeline.heads} else outputs
         if len(candidates) != 1:
             raise AudiographError(f"Say which node to extract with --node. {suggest('', names)}")

@@ -4,6 +4,7 @@ import itertools
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ from audiograph.training.batch import Batch
 from audiograph.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 from audiograph.training.crops import Crops
 from audiograph.training.fit import Fit, run_key, steps_for, weights_digest
-from audiograph.training.fresh import fresh_graph, require_free
+from audiograph.training.fresh import claimed, fresh_graph, require_free
 from audiograph.training.imitation import Imitation
 from audiograph.training.material import Material
 from audiograph.training.transfer import start_from
@@ -63,7 +64,7 @@ def distill(
     require_free(folder, overwrite)
     unlabelled = _recordings([audio] if isinstance(audio, str | os.PathLike) else audio)
     marked = hold_out(read_dataset(labelled, registry), fold)[0] if labelled is not None else []
-    with torch.random.fork_rng([]):
+    with torch.random.fork_rng([]), ExitStack() as held_open:
         master = load(teacher, device=device, registry=registry)
         master.ready()
         _require_among(labels, master, "The teacher")
@@ -81,7 +82,7 @@ def distill(
         counts = len(unlabelled), lessons.seconds / 60, len(graph.scores.labels), len(marked)
         log.info("Distilling on %d recordings (%.1f min), for %d labels; %d more have true labels.", *counts)
 
-        folder.mkdir(parents=True, exist_ok=True)
+        held_open.enter_context(claimed(folder, overwrite))
         truth = [(clip.labels, clip.marks) for clip in marked]
         key = run_key(graph, truth, sorted(heard), master.pipeline.written(), weights_digest(master))
         checkpoint, objective = Checkpoint(folder / CHECKPOINT_FILE, key, overwrite), Imitation(graph, master, known)
@@ -91,10 +92,10 @@ def distill(
 
         curve = Fit(graph, lessons, steps, checkpoint, validate, progress, start.loaded, objective).run()
 
-    note = {"teacher": "" if isinstance(teacher, Mapping) else Path(teacher).name, "fold": fold, "steps": steps}
-    note |= {"recordings": len(unlabelled) + len(marked), "start": start.name, "weights": weights_digest(graph)}
-    save_model(graph.pipeline, folder, note | {"curve": curve}, {*heard})
-    checkpoint.path.unlink(missing_ok=True)
+        note = {"teacher": "" if isinstance(teacher, Mapping) else Path(teacher).name, "fold": fold, "steps": steps}
+        note |= {"recordings": len(unlabelled) + len(marked), "start": start.name, "weights": weights_digest(graph)}
+        save_model(graph.pipeline, folder, note | {"curve": curve}, {*heard})
+        checkpoint.path.unlink(missing_ok=True)
     return load(folder, device=device, registry=registry)
 
 

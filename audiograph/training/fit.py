@@ -22,6 +22,7 @@ from audiograph.training.batch import Batch, Objective
 from audiograph.training.captured import CapturedPass
 from audiograph.training.checkpoint import Checkpoint
 from audiograph.training.mixed import step_mixed
+from audiograph.training.silence import with_silence
 from audiograph.training.optimiser import Optimiser
 from audiograph.training.precision import has_bfloat16
 
@@ -138,9 +139,17 @@ class Fit:
         batch = self.crops.draw(self.recipe.settings.batch, random).to(self.graph.device)
         for augmentation in self.recipe.augmentations.values():
             batch = augmentation(batch, generator)
+        if self.recipe.settings.silence and self._needs_silence():
+            batch = with_silence(batch, self.recipe.settings.silence, generator)
         for degradation in self.recipe.degradations.values():
             batch = degradation(batch.with_(clean=batch.audio) if batch.clean is None else batch, generator)
         return batch
+
+    def _needs_silence(self) -> bool:
+        """A softmax on audio does. A student learns silence from its teacher."""
+        pipeline = self.graph.pipeline
+        exclusive = all(self.graph.nodes[name].output.exclusive for name in pipeline.heads)
+        return exclusive and self.graph.source == pipeline.source and self.objective is None
 
     def _module(self, name: str, option: str) -> nn.Module:
         modules = dict(self.graph.nodes.named_modules())

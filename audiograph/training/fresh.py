@@ -1,9 +1,12 @@
 """A pipeline's graph with new weights and a dataset's labels."""
 
 from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import filelock
 import torch
 
 from audiograph.core.ends import Decoder
@@ -26,6 +29,24 @@ def require_free(folder: Path, overwrite: bool) -> None:
     taken = (PIPELINE_FILE,) if (folder / CHECKPOINT_FILE).exists() else (PIPELINE_FILE, WEIGHTS_FILE)
     if not overwrite and any((folder / name).exists() for name in taken):
         raise AudiographError(f"{folder} already holds a model. Choose another --out, or pass --overwrite.")
+
+
+@contextmanager
+def claimed(folder: Path, overwrite: bool) -> Iterator[None]:
+    """Makes the folder, and keeps other trainings out of it. The system lifts the lock if this process is killed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / ".training.lock", timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise AudiographError(f"Another training is writing to {folder}. Choose another --out.") from None
+    try:
+        require_free(folder, overwrite)  # again: one may have finished while this one read its data
+        yield
+    finally:
+        lock.release()
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
 
 
 def fresh_graph(

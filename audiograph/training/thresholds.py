@@ -21,25 +21,26 @@ def with_thresholds(pipeline: Pipeline, labels: Collection[str], choose: Choose)
     settings, parts = pipeline.recipe.settings, dict(pipeline.parts)
     for name in pipeline.named(Decoder):
         config, decoder = parts[name].config, parts[name].instance
-        if not hasattr(config, "on") or parts[name].inputs[0] not in pipeline.heads:
+        if not decoder.thresholds() or parts[name].inputs[0] not in pipeline.heads:
             continue
-        given = config.on if isinstance(config.on, dict) else {OTHERS: config.on}
+        option = decoder.threshold_option
+        written = getattr(config, option)
+        given = written if isinstance(written, dict) else {OTHERS: written}
         changed = {}
-        for label, on, off in zip(decoder.input.labels, decoder.on, decoder.off, strict=True):
-            if label in labels and label in decoder.output.labels and not _is_users(pipeline, name, label, given):
-                floor = 0.0 if getattr(config, "off", None) is None else off
+        for label, (on, floor) in decoder.thresholds().items():
+            if label in labels and not _is_users(pipeline, ("nodes", name, option, label if label in given else OTHERS)):
                 usual = max(settings.on or on, floor)
                 changed[label] = choose(label, usual, floor) if settings.thresholds else usual
         if any(value != given.get(label, given.get(OTHERS)) for label, value in changed.items()):
-            parts[name] = attrs.evolve(parts[name], config=attrs.evolve(config, on=given | changed))
+            parts[name] = attrs.evolve(parts[name], config=attrs.evolve(config, **{option: given | changed}))
             listed = ", ".join(f"{label} {value:g}" for label, value in changed.items())
             log.info("Thresholds: %s", textwrap.shorten(listed, 400, placeholder=" ..."))
     return attrs.evolve(pipeline, parts=parts)
 
 
-def _is_users(pipeline: Pipeline, node: str, label: str, given: Collection[str]) -> bool:
-    """Whether the label's threshold was written anywhere but in a model or an installed pipeline."""
-    place = pipeline.places.known.get(("nodes", node, "on", label if label in given else OTHERS))
+def _is_users(pipeline: Pipeline, key: tuple[str, ...]) -> bool:
+    """Whether a threshold was written anywhere but in a model or an installed pipeline."""
+    place = pipeline.places.known.get(key)
     if place is None:
         return False
     registry, file = pipeline.registry, Path(place.rpartition(":")[0])

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from audiograph.pipeline.resolve import PipelineLike
 from audiograph.runtime.graph import Graph, load
 from audiograph.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 from audiograph.training.fit import Fit, run_key, steps_for
-from audiograph.training.fresh import fresh_graph, require_free
+from audiograph.training.fresh import claimed, fresh_graph, require_free
 from audiograph.training.material import open_material
 from audiograph.training.thresholds import with_thresholds
 from audiograph.training.transfer import start_from
@@ -50,9 +51,9 @@ def train(
     clips = read_dataset(dataset, registry, label_column)
     clips = keep_labels(clips, labels) if labels else clips
     rest, held = hold_out(clips, fold)
-    with torch.random.fork_rng([]):
+    with torch.random.fork_rng([]), ExitStack() as held_open:
         graph = fresh_graph(pipeline, set or {}, labels or labels_of(clips), device, registry)
-        source = graph.pipeline.parts[graph.source].config
+        source = graph.pipeline.parts[graph.source].instance
         if not labels and (on_channel := labels_of(as_heard(clips, source))) != labels_of(clips):
             graph = fresh_graph(pipeline, set or {}, on_channel, device, registry)
         settings = graph.pipeline.recipe.settings
@@ -73,7 +74,7 @@ def train(
         counts = len(takes), seconds / 60, len(graph.scores.labels), len(validation.takes), len(held)
         log.info("Training on %d recordings (%.1f min) of %d labels; %d validate, and %d are held out.", *counts)
 
-        folder.mkdir(parents=True, exist_ok=True)
+        held_open.enter_context(claimed(folder, overwrite))
         checkpoint = Checkpoint(
             folder / CHECKPOINT_FILE,
             run_key(graph, [attrs.astuple(take.clip)[1:3] for take in takes], heard),
@@ -83,10 +84,10 @@ def train(
             material.graph, material.crops(takes), steps, checkpoint, validation.score, progress, start.loaded
         ).run()
 
-    tuned = with_thresholds(graph.pipeline, graph.scores.labels, validation.threshold)
-    note = {"dataset": Path(dataset).resolve().name, "fold": fold, "recordings": len(takes), "steps": steps}
-    save_model(tuned, folder, note | {"start": start.name, "curve": curve}, heard)
-    checkpoint.path.unlink(missing_ok=True)
+        tuned = with_thresholds(graph.pipeline, graph.scores.labels, validation.threshold)
+        note = {"dataset": Path(dataset).resolve().name, "fold": fold, "recordings": len(takes), "steps": steps}
+        save_model(tuned, folder, note | {"start": start.name, "curve": curve}, heard)
+        checkpoint.path.unlink(missing_ok=True)
     return load(folder, device=device, registry=registry)
 
 
@@ -100,15 +101,14 @@ def _require_labels(graph: Graph, clips: Sequence[Clip]) -> None:
 def _require_in_range(graph: Graph, clips: Sequence[Clip]) -> None:
     """A selection that lies wholly above what the frontends hear would teach the model noise."""
     pipeline, rate = graph.pipeline, graph.sample_rate
-    frontends = {name: part.config for name, part in pipeline.parts.items() if pipeline.source in part.inputs}
-    tops = {name: getattr(config, "f_max", None) for name, config in frontends.items()}
-    top = max(each or rate / 2 for each in tops.values())
+    tops = {name: graph.nodes[name].frequency_range()[1] for name in pipeline.frontends}
+    top = max(tops.values(), default=rate / 2)
     marks = [(mark.low_hz or 0, clip.path) for clip in clips for mark in clip.marks or ()]
     low, path = max(marks, default=(0, None))
     if low >= top:
         needed = next((each for each in (32000, 48000, 96000, 192_000, 384_000) if each >= 3 * low), 768_000)
         fixes = [f"--set {pipeline.source}.sample_rate={needed}"] * (needed > rate)
-        fixes += [f"--set {name}.f_max=null" for name, each in tops.items() if each]
+        fixes += [f"--set {name}.f_max=null" for name, each in tops.items() if each < 0.48 * rate]
         raise AudiographError(
             f"{path}: a selection starts at {low:g} Hz, and the frontend hears up to {top:g} Hz. Add {' '.join(fixes)}."
         )

@@ -9,6 +9,7 @@ import attrs
 import torch
 
 from audiograph.core.errors import AudiographError
+from audiograph.core.options import owner_of
 from audiograph.core.registry import Registry
 from audiograph.pipeline.model import first_change, read_weights
 from audiograph.pipeline.resolve import PipelineLike
@@ -59,7 +60,7 @@ def open_donor(init: PipelineLike, registry: Registry) -> tuple[Graph, Path]:
 def _unchanged(donor: Graph, graph: Graph) -> list[str]:
     """The nodes with weights that compute what they did in the donor. The classifier may have other labels."""
     pipeline, nodes = graph.pipeline, []
-    for name in dict.fromkeys(key.partition(".")[0] for key in graph.nodes.state_dict()):
+    for name in dict.fromkeys(owner_of(key) for key in graph.nodes.state_dict()):
         change = first_change(pipeline, donor.pipeline, [name])
         if change == (graph.head, "labels"):
             change = first_change(pipeline, donor.pipeline, pipeline.parts[name].inputs)
@@ -78,12 +79,13 @@ def transfer(donor: Graph, graph: Graph, nodes: Collection[str]) -> frozenset[st
     Returns the names of those that were copied whole.
     """
     theirs, classifier = donor.nodes.state_dict(), graph.head
-    old = [label.casefold() for label in donor.scores.labels] if donor.pipeline.heads else []
-    new = [label.casefold() for label in graph.scores.labels]
-    shared = [label for label in new if label in old]
+    old, new = donor.scores.labels if donor.pipeline.heads else (), graph.scores.labels
+    by_case = {label.casefold(): row for row, label in enumerate(old)} | {label: row for row, label in enumerate(old)}
+    shared = [label for label in new if label in by_case or label.casefold() in by_case]
+    old_rows = [by_case[label if label in by_case else label.casefold()] for label in shared]
     copied: dict[str, dict[str, bool]] = {}
     for name, tensor in graph.nodes.state_dict().items():
-        node, other = name.partition(".")[0], theirs.get(name)
+        node, other = owner_of(name), theirs.get(name)
         if node not in nodes:
             continue
         same_type = other is not None and donor.pipeline.parts[node].type == graph.pipeline.parts[node].type
@@ -92,7 +94,7 @@ def transfer(donor: Graph, graph: Graph, nodes: Collection[str]) -> frozenset[st
             # A head has one row for each label, or several such groups of rows.
             rows, other_rows = tensor.unflatten(0, (-1, len(new))), other.unflatten(0, (-1, len(old)))
             if fits := bool(shared) and rows[:, 0].shape == other_rows[:, 0].shape:
-                rows[:, [new.index(s) for s in shared]] = other_rows[:, [old.index(s) for s in shared]].to(rows)
+                rows[:, [new.index(s) for s in shared]] = other_rows[:, old_rows].to(rows)
         elif other is not None and (fits := same_type and other.shape == tensor.shape):
             tensor.copy_(other)
         copied.setdefault(node, {})[name] = fits
@@ -102,5 +104,5 @@ def transfer(donor: Graph, graph: Graph, nodes: Collection[str]) -> frozenset[st
             log.info("`%s` keeps %d of its %d labels from the model: %s", node, len(shared), len(new), names)
         else:
             log.info("`%s` loaded %d of its %d tensors from the model.", node, sum(flags.values()), len(flags))
-    whole = (flags for node, flags in copied.items() if node != classifier or shared == new)
+    whole = (flags for node, flags in copied.items() if node != classifier or len(shared) == len(new))
     return frozenset(name for flags in whole for name, fits in flags.items() if fits)

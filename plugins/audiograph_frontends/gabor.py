@@ -33,7 +33,7 @@ class Gabor(ag.Block):
 
     def __init__(self, config: Config, audio: ag.Spec) -> None:
         super().__init__(config, audio)
-        low, high = band_range(audio, config.f_min, config.f_max, share=0.4875)
+        self.hears = low, high = band_range(audio, config.f_min, config.f_max, share=0.4875)
         edges = spaced("htk" if config.spacing == "mel" else config.spacing, low, high, config.bands + 2)
         hop, pooling, rate = audio.frames(config.hop), audio.frames(config.pooling), audio.sample_rate
         if pooling > 256 * hop:

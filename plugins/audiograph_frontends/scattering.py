@@ -40,7 +40,7 @@ class Scattering(ag.Block):
         hop, rate, sigma = audio.frames(config.hop), audio.sample_rate, 2 ** (config.j - 1)
         if sigma > 256 * hop:
             raise ag.OptionError("j", f"2 ** {config.j} samples is over 512 hops. Lower it, or use a longer `hop`.")
-        low, high = band_range(audio, config.f_min, config.f_max)
+        self.hears = low, high = band_range(audio, config.f_min, config.f_max)
         centres, widths = _wavelets(low, high, config.q, HALF_HEIGHT * rate / (2 * math.pi * sigma))
         stretch = _STRETCH if config.learnable else 1.0
         filters = Filters(centres, widths, rate, stretch, config.learnable)

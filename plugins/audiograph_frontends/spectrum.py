@@ -100,7 +100,8 @@ class Mel(Spectrum):
         super().__init__(config, audio)
         if config.bands * self.size > 2**23:
             raise ag.OptionError("bands", f"`bands` times `n_fft` may be at most {2**23:,}.")
-        edges = spaced(config.scale, *band_range(audio, config.f_min, config.f_max), config.bands + 2)
+        self.hears = band_range(audio, config.f_min, config.f_max)
+        edges = spaced(config.scale, *self.hears, config.bands + 2)
         kaldi = config.triangles == "kaldi"
         bins, corners = (on_scale(config.scale if kaldi else "linear", hertz) for hertz in (self.hertz, edges))
         triangles = [np.interp(bins, corners[band : band + 3], [0, 1, 0]) for band in range(config.bands)]

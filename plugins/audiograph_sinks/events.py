@@ -83,6 +83,11 @@ class EventDecoder(ag.Decoder):
         named = {label: given[label] for label in self._known(option, given.keys() - {_OTHERS})}
         return self._by_label(option, given.get(_OTHERS), default) | named
 
+    def thresholds(self) -> dict[str, tuple[float, float]]:
+        floors = [0.0] * len(self.off) if self.config.off is None else self.off  # otherwise `off` follows `on`
+        rows = zip(self.input.labels, self.on, floors, strict=True)
+        return {label: (on, floor) for label, on, floor in rows if on < np.inf}
+
     def settings(self) -> dict[str, Any]:
         frames = {name: getattr(self, name) for name in ("smoothing", "min_duration", "min_gap", "lead")}
         known = set(self.input.labels)

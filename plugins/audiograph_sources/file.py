@@ -8,10 +8,11 @@ from typing import Literal
 import attrs
 
 import audiograph as ag
+from audiograph_sources.listening import WithChannel
 from audiograph_sources.times import start_of, zone_named
 
 
-class File(ag.Source):
+class File(WithChannel):
     """Audio files, given as paths, folders or globs."""
 
     rank = 90

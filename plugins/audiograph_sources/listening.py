@@ -19,3 +19,11 @@ class Listening:
     @property
     def picked(self) -> int | None:
         return self.channel if isinstance(self.channel, int) else None
+
+
+class WithChannel(ag.Source):
+    """A source with the option `channel`."""
+
+    @property
+    def channel(self) -> int | str:
+        return self.config.channel

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 import audiograph as ag
+from audiograph_sources.listening import WithChannel
 from audiograph_sources.listening import Listening
 
 _BUFFER_SECONDS = 10
@@ -44,7 +45,7 @@ def _devices() -> str:
     return "\n".join(lines) or "There is no input device."
 
 
-class Mic(ag.Source):
+class Mic(WithChannel):
     """A microphone: `mic` is the default one, `mic:N` or `mic:NAME` another, and `mic:list` lists them."""
 
     Config = Listening

@@ -6,6 +6,7 @@ from pathlib import Path
 import attrs
 
 import audiograph as ag
+from audiograph_sources.listening import WithChannel
 from audiograph_sources.connection import TIMEOUT, Connection, Refused
 from audiograph_sources.listening import Listening
 from audiograph_sources.tls import Trust
@@ -16,7 +17,7 @@ _SHORTEST_WAIT, _LONGEST_WAIT = 0.25, 10
 log = logging.getLogger("audiograph.sources")
 
 
-class Network(ag.Source):
+class Network(WithChannel):
     """RTSP, HTTP and other streams, by URL or from a table with `name` and `url`. Each reconnects on its own."""
 
     @attrs.frozen

@@ -5,10 +5,11 @@ from typing import Literal
 import attrs
 
 import audiograph as ag
+from audiograph_sources.listening import WithChannel
 from audiograph_sources.listening import Listening
 
 
-class Stdin(ag.Source):
+class Stdin(WithChannel):
     """Standard input, as `-`: WAV or another format that needs no seeking, or raw PCM if `rate` is given."""
 
     @attrs.frozen

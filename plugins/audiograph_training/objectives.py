@@ -16,7 +16,11 @@ def run_classifier(graph: ag.Graph, batch: ag.Batch) -> tuple[ag.Frames, Tensor]
 
 
 def crop_targets(batch: ag.Batch, exclusive: bool) -> Tensor:
-    return batch.labels / batch.labels.sum(1, keepdim=True).clamp(min=1e-6) if exclusive else batch.labels
+    """Exclusive ones sum to one, and are all the same for a crop with no label."""
+    if not exclusive:
+        return batch.labels
+    total = batch.labels.sum(1, keepdim=True)
+    return torch.where(total > 0, batch.labels / total.clamp(min=1e-6), 1 / batch.labels.shape[1])
 
 
 def crop_known(batch: ag.Batch) -> Tensor:
@@ -58,7 +62,10 @@ class FramesObjective:
         exclusive = graph.scores.exclusive
         activity = batch.activity_at(logits.times[0])
         sounding = (activity == 1) * valid
-        targets = sounding / sounding.sum(2, keepdim=True).clamp(min=1) if exclusive else sounding.float()
+        targets = sounding.float()
+        if exclusive:
+            empty = ~batch.labels.any(1)[:, None, None]
+            targets = torch.where(empty, 1 / targets.shape[2], targets / targets.sum(2, keepdim=True).clamp(min=1))
         terms = loss(logits.values, targets, exclusive) * (valid & (activity != ag.UNSURE))
         heard = sounding.any(2, keepdim=True)
         mean = (logits.values * heard).sum(1) / heard.sum(1).clamp(min=1)

@@ -9,17 +9,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import numpy as np
 import pytest
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 import audiograph as ag
 import helpers
-from audiograph.training.transfer import transfer
 from audiograph.core.registry import installed
 from audiograph.pipeline.model import read_weights
 from audiograph.training.fresh import fresh_graph
+from audiograph.training.transfer import transfer
 from audiograph_training.augmentations import Mix, Shift, Speed
 from audiograph_training.losses import Focal
 

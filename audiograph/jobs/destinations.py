@@ -201,9 +201,7 @@ class _Sinks:
             return (pipeline.source, *decoders) if decoders else ()
         if reads == "frames":
             return tuple(name for name in pipeline.outputs if name not in decoders)
-        frontends = pipeline.frontends
-        frontends = [name for name in frontends if name not in self.declared]
-        return tuple(dict.fromkeys([pipeline.source, *frontends, *pipeline.outputs, *decoders]))
+        return tuple(dict.fromkeys([pipeline.source, *pipeline.frontends, *pipeline.outputs, *decoders]))
 
 
 def _require_fitting_destination(outlet: Outlet) -> None:

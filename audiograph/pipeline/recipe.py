@@ -51,7 +51,9 @@ class Settings:
     thresholds: bool = option(True, "Choose each label's `on` threshold on the validation data.")
     background: str | None = option(None, "A folder of audio with none of the classes, in place of unmarked time.")
     background_share: float = option(0.0, "The least share of crops that are background, if any is.", low=0, high=0.9)
-    silence: float = option(0.04, "The share of crops that teach a softmax to choose no label in silence.", low=0, high=0.5)
+    silence: float = option(
+        0.04, "The share of crops that teach a softmax to choose no label in silence.", low=0, high=0.5
+    )
     precision: Literal["auto", "float32", "mixed"] = option(
         "auto", "`mixed` trains some nodes in bfloat16. `auto` does where the device has it."
     )

@@ -22,9 +22,9 @@ from audiograph.training.batch import Batch, Objective
 from audiograph.training.captured import CapturedPass
 from audiograph.training.checkpoint import Checkpoint
 from audiograph.training.mixed import step_mixed
-from audiograph.training.silence import with_silence
 from audiograph.training.optimiser import Optimiser
 from audiograph.training.precision import has_bfloat16
+from audiograph.training.silence import with_silence
 
 _NORM_BATCHES = 30
 _CURVE_POINTS = 10

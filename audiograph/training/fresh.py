@@ -1,7 +1,6 @@
 """A pipeline's graph with new weights and a dataset's labels."""
 
-from collections.abc import Mapping, Sequence
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any

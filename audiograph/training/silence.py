@@ -15,4 +15,6 @@ def with_silence(batch: Batch, share: float, generator: torch.Generator) -> Batc
     real = torch.arange(noise.shape[1], device=noise.device) < batch.lengths[:, None]
     noise = noise * (real * gain[:, None]).reshape(*real.shape, *[1] * (noise.ndim - 2))
     audio = torch.where(silent.reshape(-1, *[1] * (noise.ndim - 1)), noise, batch.audio)
-    return batch.with_(audio=audio, labels=batch.labels * ~silent[:, None], activity=batch.activity * ~silent[:, None, None])
+    return batch.with_(
+        audio=audio, labels=batch.labels * ~silent[:, None], activity=batch.activity * ~silent[:, None, None]
+    )

@@ -28,7 +28,9 @@ def with_thresholds(pipeline: Pipeline, labels: Collection[str], choose: Choose)
         given = written if isinstance(written, dict) else {OTHERS: written}
         changed = {}
         for label, (on, floor) in decoder.thresholds().items():
-            if label in labels and not _is_users(pipeline, ("nodes", name, option, label if label in given else OTHERS)):
+            if label in labels and not _is_users(
+                pipeline, ("nodes", name, option, label if label in given else OTHERS)
+            ):
                 usual = max(settings.on or on, floor)
                 changed[label] = choose(label, usual, floor) if settings.thresholds else usual
         if any(value != given.get(label, given.get(OTHERS)) for label, value in changed.items()):

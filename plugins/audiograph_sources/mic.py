@@ -9,8 +9,7 @@ import attrs
 import numpy as np
 
 import audiograph as ag
-from audiograph_sources.listening import WithChannel
-from audiograph_sources.listening import Listening
+from audiograph_sources.listening import Listening, WithChannel
 
 _BUFFER_SECONDS = 10
 _BLOCKS_A_SECOND = 50

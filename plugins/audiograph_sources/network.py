@@ -6,9 +6,8 @@ from pathlib import Path
 import attrs
 
 import audiograph as ag
-from audiograph_sources.listening import WithChannel
 from audiograph_sources.connection import TIMEOUT, Connection, Refused
-from audiograph_sources.listening import Listening
+from audiograph_sources.listening import Listening, WithChannel
 from audiograph_sources.tls import Trust
 from audiograph_sources.urls import Address, listed
 

@@ -5,8 +5,7 @@ from typing import Literal
 import attrs
 
 import audiograph as ag
-from audiograph_sources.listening import WithChannel
-from audiograph_sources.listening import Listening
+from audiograph_sources.listening import Listening, WithChannel
 
 
 class Stdin(WithChannel):

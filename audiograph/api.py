@@ -29,6 +29,8 @@ from audiograph.evaluation.comparison import Comparison
 from audiograph.evaluation.evaluate import Evaluation, evaluate
 from audiograph.graph.bases import Pointwise, Recurrent, Windowed
 from audiograph.graph.block import Block, Wired
+from audiograph.graph.dft import Rfft
+from audiograph.graph.overlap_add import OverlapAdd
 from audiograph.graph.gate import Gate, Ungated
 from audiograph.graph.head import Head
 from audiograph.graph.node import Inputs, LearnedFilters, Node, State, Timing

@@ -10,6 +10,7 @@ from audiograph.runtime.profiling import profiling
 from timing import RATE, noise, one_thread, show
 
 HEADER = ("node", "a minute of audio", "peak MiB")
+OPTIONS = {"filter": {"cutoff": 100}, "resample": {"sample_rate": 8000}}  # the defaults would not do
 
 
 def rows():
@@ -21,7 +22,7 @@ def rows():
         ):
             continue
         feeder = {} if "audio" in inspect.signature(offer.value).parameters else {"bands": {"type": "mel"}}
-        graph = ag.load({"nodes": {"audio": {"type": "file"}, **feeder, "node": {"type": name}}})
+        graph = ag.load({"nodes": {"audio": {"type": "file"}, **feeder, "node": {"type": name, **OPTIONS.get(name, {})}}})
         with one_thread(), torch.no_grad():
             graph(noise(1, 60 * RATE))
             with profiling(graph) as profile:

@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 import soundfile
 
+import audiograph as ag
+
 RATE = 16000
 PITCHES = {"high": 3000, "low": 500}
 TINY = """
@@ -48,6 +50,29 @@ def write_beeps(folder, count=10):
             audio = scene([(label, 0.2 + 0.03 * n, 0.7 + 0.02 * n)], 1.2 + 0.02 * n, seed=n)
             write(folder / label / f"{n}.wav", audio)
     return folder
+
+
+def chain(*nodes, rate=RATE, registry=None, **source):
+    """A graph of `nodes` in a row, named n0, n1 and so on."""
+    audio = {"type": "file", "sample_rate": rate, **source}
+    return ag.load({"nodes": {"audio": audio} | {f"n{n}": node for n, node in enumerate(nodes)}}, registry=registry)
+
+
+def frames(graph, audio):
+    """What a graph with one output gives for one recording."""
+    (found,) = graph(audio[None]).values()
+    return found.numpy()
+
+
+def registry(**nodes):
+    """The installed plugins, and these node classes."""
+
+    class Plugin:
+        @ag.hookimpl
+        def audiograph_nodes(self):
+            return nodes
+
+    return ag.Registry(Plugin())
 
 
 def events_in(text):

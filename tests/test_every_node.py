@@ -8,6 +8,12 @@ SMALL = {"width": 16, "blocks": 1, "context": "120ms"}
 # Each is checked with its compiled step.
 OPTIONS = {
     "conv_stem": {"channels": [4, 4], "band_strides": [3], "pooling": "max", "residuals": [1], "contrast": "50ms"},
+    "cqt": {"bands": 20, "f_min": 500},
+    "filter": {"cutoff": 100},
+    "resample": {"sample_rate": 6000},
+    "level": {"window": "40ms", "hop": "20ms"},
+    "denoise": {"memory": "200ms"},
+    "sinc": {"bands": 8},
     "gabor": {"bands": 12, "compression": "pcen"},
     "gru": {"width": 8},
     "resnet": {"blocks": 2, "width": 8, "dilations": [1, 3], "shortcut": "gaussian"},
@@ -37,6 +43,8 @@ def test_node(name):
         ("gabor", {"hop": "101 samples", "spacing": "erb", "learnable": False}),
         ("log_mel", {"window": "5ms", "hop": "20ms", "bands": 8, "magnitude": True}),
         ("log_mel", {"centred": False, "triangles": "kaldi"}),
+        ("level", {"window": "125ms", "hop": "10ms", "averaging": "exponential", "weighting": "Z"}),
+        ("resample", {"sample_rate": 44100}),
         ("scattering", {"order": 1}),
         ("separable_stem", {"opening": 0, "channels": [4, 4], "time_strides": [3, 1], "band_strides": [3, 1]}),
         ("transformer", SMALL | {"context": "1 frame", "feed_forward": 0}),

@@ -5,22 +5,17 @@ import scipy.signal
 import torch
 
 import audiograph as ag
+import helpers
 from audiograph.testing import probe_audio
 from audiograph_frontends.bank import Filters, Smoothing
+from helpers import chain
 
 AUDIO = probe_audio(16000)
 SIZES = {"sr": 16000, "n_fft": 512, "win_length": 400, "hop_length": 160}
 
 
-def chain(*nodes, rate=16000):
-    return ag.load(
-        {"nodes": {"audio": {"type": "file", "sample_rate": rate}} | {f"n{n}": node for n, node in enumerate(nodes)}}
-    )
-
-
 def frames(graph, audio=AUDIO):
-    (found,) = graph(audio[None]).values()
-    return found.row(0).detach().numpy()
+    return helpers.frames(graph, audio)
 
 
 @pytest.mark.parametrize("length", [1, 159, 160, 161, 399, 800, 16000])
@@ -214,3 +209,54 @@ def test_a_click_at_59_minutes_keeps_its_time():
         audio[59 * 60 * 22050 - slot.done] = 1
         found = stream.push(audio)["n0"]
     assert found.times[0, found.row(0).sum(1).argmax()] == pytest.approx(59 * 60, abs=0.0051)
+
+
+@pytest.mark.parametrize("length", [400, 559, 560, 16000])
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ({}, {}),
+        ({"bands": 80, "gain": 32768}, {"num_mel_bins": 80}),
+        ({"bands": 128, "taper": "hann"}, {"num_mel_bins": 128, "window_type": "hanning"}),
+        ({"taper": "blackman", "preemphasis": 0}, {"window_type": "blackman", "preemphasis_coefficient": 0}),
+        ({"taper": "boxcar", "remove_dc": False}, {"window_type": "rectangular", "remove_dc_offset": False}),
+        ({"window": "16ms", "hop": "20ms", "f_max": 7600}, {"frame_length": 16, "frame_shift": 20, "high_freq": -400}),
+    ],
+)
+def test_kaldi_fbank_equals_torchaudio(ours, theirs, length):
+    kaldi = pytest.importorskip("torchaudio.compliance.kaldi")
+    audio = AUDIO[:length] + 0.05
+    wanted = kaldi.fbank(torch.tensor(audio[None]) * ours.get("gain", 1), **theirs)
+    np.testing.assert_allclose(frames(chain({"type": "kaldi_fbank", **ours}), audio), wanted, atol=1e-3, strict=True)
+
+
+@pytest.mark.parametrize("rate", [8000, 22050, 44100])
+def test_kaldi_fbank_rounds_its_sizes_as_kaldi_does(rate):
+    kaldi = pytest.importorskip("torchaudio.compliance.kaldi")
+    graph, wanted = (
+        chain({"type": "kaldi_fbank"}, rate=rate),
+        kaldi.fbank(torch.tensor(AUDIO[None]), sample_frequency=rate),
+    )
+    np.testing.assert_allclose(frames(graph), wanted, atol=1e-3, strict=True)
+    assert len(frames(graph, AUDIO[: rate // 40 - 1])) == 0
+
+
+@pytest.mark.parametrize("pooling", ["mean", "max"])
+def test_sinc_equals_scipys_windowed_band_passes(pooling):
+    graph = chain({"type": "sinc", "bands": 10, "compression": "none", "pooling": pooling})
+    edges = librosa.mel_frequencies(11, fmin=50, fmax=7840, htk=True)
+    for band, found in enumerate(frames(graph).T):
+        taps = scipy.signal.firwin(251, [edges[band], edges[band + 1] + 50], pass_zero=False, scale=False, fs=16000)
+        squares = np.convolve(np.pad(AUDIO, 80), taps, "same").reshape(-1, 160) ** 2
+        np.testing.assert_allclose(found, getattr(squares, pooling)(1), rtol=1e-3, atol=1e-9)
+
+
+@pytest.mark.parametrize(("bands", "per_octave", "f_min", "hop"), [(84, 12, 32.703196, 128), (72, 24, 220, 160)])
+def test_cqt_follows_librosa(bands, per_octave, f_min, hop):
+    audio = probe_audio(48000)
+    options = {"bands": bands, "bands_per_octave": per_octave, "f_min": f_min, "hop": f"{hop} samples"}
+    found = np.sqrt(frames(chain({"type": "cqt", "compression": "none", **options}), audio))
+    theirs = {"n_bins": bands, "bins_per_octave": per_octave, "fmin": f_min, "hop_length": hop, "sparsity": 0}
+    wanted = np.abs(librosa.cqt(audio, sr=16000, **theirs)).T
+    errors = np.linalg.norm(found - wanted, axis=0) / np.linalg.norm(wanted, axis=0)
+    assert errors.max() < 0.03

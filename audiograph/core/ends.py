@@ -142,7 +142,7 @@ class Sink(Configurable):
     role = "sink"
     endings: ClassVar[tuple[str, ...]] = ()  # the endings of `--out` that pick this sink
     schemes: ClassVar[tuple[str, ...]] = ()  # or the schemes of the URLs that it sends to
-    reads: ClassVar[Literal["events", "frames", "audio and events", "all"]] = "events"
+    reads: ClassVar[Literal["events", "frames", "audio", "audio and events", "all"]] = "events"
     terminal: ClassVar[bool] = False  # True if it is only a display, which any `--out` replaces
     announces: ClassVar[bool] = False  # True if it follows the target's `onsets`
     binary: ClassVar[bool] = False  # True if it needs `--out`

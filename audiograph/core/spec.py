@@ -25,6 +25,7 @@ class Spec:
     floor: float | None = 1e-6  # energies below it are noise; None for features that are already compressed
     choices: tuple[Fraction, ...] = ()  # in seconds, one per feature, when the features weigh lengths of context
     channels: int = attrs.field()  # of audio; 0 on an edge of features
+    unit: str | None = None  # such as "dB" or "", when the `labels` name measurements, and not scores from 0 to 1
 
     @channels.default
     def _one_value_for_each_sample(self) -> int:

@@ -30,6 +30,7 @@ class Timing:
     takes: int = attrs.field(default=1, validator=attrs.validators.ge(1))
     gives: int = attrs.field(default=1, validator=attrs.validators.ge(1))
     delay: int = attrs.field(default=0, validator=attrs.validators.ge(0))
+    together: bool = False  # True if even the first frame that it gives may depend on the last that it takes
 
 
 ONE_FOR_ONE = Timing()

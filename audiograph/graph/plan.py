@@ -130,7 +130,8 @@ class Plan:
     def look_ahead(self, name: str) -> Fraction:
         """A frame of `name` depends on no audio that is more than this many seconds after its own time."""
         edge, audio = self.edges[name], self.edges[self.source].spec
-        return (edge.delay + 1) / edge.spec.rate - 1 / audio.rate
+        together = any(stage.node.timing.together for stage in needed_stages(self.stages, [name]))
+        return (edge.delay + (self.per_block[name] if together else 1)) / edge.spec.rate - 1 / audio.rate
 
     def latency(self, name: str) -> Fraction:
         """The longest that a live frame of `name` waits for audio, the filling of a block included."""

@@ -199,6 +199,9 @@ class _Sinks:
             return tuple(decoders)
         if reads == "audio and events":
             return (pipeline.source, *decoders) if decoders else ()
+        if reads == "audio":
+            audio = [name for name in pipeline.tensor_nodes if pipeline.parts[name].instance.output.is_audio]
+            return ([pipeline.source, *audio, *(name for name in pipeline.outputs if name in audio)][-1],)
         if reads == "frames":
             return tuple(name for name in pipeline.outputs if name not in decoders)
         return tuple(dict.fromkeys([pipeline.source, *pipeline.frontends, *pipeline.outputs, *decoders]))

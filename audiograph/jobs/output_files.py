@@ -38,7 +38,7 @@ class OutputFiles:
             with whole_file(path.resolve()) as file:
                 yield file
                 self.require_free(path, kind)  # someone may have saved it meanwhile
-            if self.repeatable and not kind.binary:
+            if self.repeatable and _may_be_someones_own(kind):
                 with contextlib.suppress(OSError):  # without a cache, a rerun needs --overwrite
                     _receipt(path).touch()
 
@@ -51,10 +51,13 @@ class OutputFiles:
             return
         if is_being_logged_to(path):
             raise AudiographError(f"{path} is the log of a run that is still going. Choose another `--out`.")
-        holds_no_labels = not path.stat().st_size or (kind.binary and path.suffix.lower() in kind.endings)
-        if not (self.overwrite or holds_no_labels or _was_written_by_run(path)):
+        is_replaceable = not path.stat().st_size or (
+            not _may_be_someones_own(kind) and path.suffix.lower() in kind.endings
+        )
+        if not (self.overwrite or is_replaceable or _was_written_by_run(path)):
+            what = "a recording" if kind.reads == "audio" else "someone's labels or a live log"
             raise AudiographError(
-                f"{path} is there already, and may hold someone's labels or a live log. "
+                f"{path} is there already, and may hold {what}. "
                 "Choose another `--out`, or add `--overwrite` to replace it."
             )
 
@@ -63,6 +66,11 @@ def file_id(path: str | os.PathLike[str]) -> tuple[int, int]:
     """The same for all names of one file."""
     status = Path(path).stat()
     return status.st_dev, status.st_ino
+
+
+def _may_be_someones_own(kind: Any) -> bool:
+    """Labels and recordings cannot be made again, as pictures and arrays can."""
+    return not kind.binary or kind.reads == "audio"
 
 
 def _receipt(path: Path) -> Path:

@@ -58,6 +58,7 @@ def _sizes(layout: Layout) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "sample_rate": layout.input.sample_rate,
+        "channels": layout.input.channels,
         "block": layout.block,
         "most_blocks": layout.most_blocks,
         "frame_rate": float(output.spec.rate),
@@ -66,6 +67,8 @@ def _sizes(layout: Layout) -> dict[str, Any]:
         "flush_blocks": layout.flush,
         "labels": output.spec.labels,
         "exclusive": output.spec.exclusive,
+        "unit": output.spec.unit,
+        "output_channels": output.spec.channels,
     }
 
 

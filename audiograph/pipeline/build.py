@@ -185,6 +185,10 @@ def _require_kinds(entry: Part, parts: dict[str, Part]) -> None:
     is_sink = issubclass(entry.kind, Sink)
     reads = entry.kind.reads if is_sink else "frames"
     given = {feeder: _gives(parts[feeder]) for feeder in entry.inputs}
+    if reads == "audio":
+        if list(given.values()) != ["frames"] or not parts[entry.inputs[0]].instance.output.is_audio:
+            raise PipelineError(f"`{entry.type}` reads one node that gives audio. Name it as the `input`.")
+        return
     if reads == "audio and events":
         has_audio = any(gives == "frames" and parts[name].instance.output.is_audio for name, gives in given.items())
         if not has_audio or "events" not in given.values() or "nothing" in given.values():

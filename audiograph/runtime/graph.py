@@ -82,7 +82,8 @@ class Graph(nn.Module, Model):
     @property
     def head(self) -> str:
         """The name of the one node that is trained against labels, or else of the one that has labels of its own."""
-        labelled = [name for name in self.pipeline.tensor_nodes if self.nodes[name].output.labels]
+        specs = {name: self.nodes[name].output for name in self.pipeline.tensor_nodes}
+        labelled = [name for name, spec in specs.items() if spec.labels and spec.unit is None]
         given = self.frame_names(self.pipeline.outputs)
         names = self.pipeline.heads or [name for name in labelled if name in given] or labelled
         if len(names) != 1:

@@ -37,10 +37,13 @@ def read_exported(path: Path) -> Step:
 
 
 def _layout(about: Mapping[str, Any], name: str, shape: tuple[int, ...]) -> Layout:
-    audio = Spec.audio(about["sample_rate"])
+    audio = Spec.audio(about["sample_rate"], about.get("channels", 1))
     per_block = round(about["frame_rate"] * about["block"] / audio.sample_rate)
     rate, origin = audio.rate * per_block / about["block"], Fraction(about["origin"]).limit_denominator()
     spec = Spec(shape, rate, audio.sample_rate, origin, tuple(about["labels"]), about.get("exclusive", False))
+    spec = spec.with_(unit=about.get("unit"))
+    if about.get("output_channels"):
+        spec = Spec.audio(int(rate), about["output_channels"])
     output = Output(spec, round(about["latency"] * rate) - per_block, per_block)
     lead_in = math.ceil(output.delay / per_block)
     return Layout(audio, about["block"], {name: output}, lead_in, about["flush_blocks"], about["most_blocks"])

@@ -142,7 +142,7 @@ class Bank(Derived):
         powers = []
         for (length, _), kernel in zip(self._groups, self.kernels(self._make), strict=True):
             first, unused = self.before - length // 2, self.after - (length - 1) // 2
-            real, imaginary = _over_cells(cells[:, first : -unused or None], kernel).chunk(2, 2)
+            real, imaginary = over_cells(cells[:, first : -unused or None], kernel).chunk(2, 2)
             powers.append(torch.addcmul(real * real, imaginary, imaginary))
         return torch.cat(powers, 2)
 
@@ -182,10 +182,10 @@ class Smoothing(Derived):
 
     def forward(self, columns: Tensor) -> Tensor:
         kernel, *sums = self.kernels(self._make)
-        pieces = _over_cells(columns, kernel, groups=len(kernel)).split(self._pieces, 2)
+        pieces = over_cells(columns, kernel, groups=len(kernel)).split(self._pieces, 2)
         return torch.cat([piece @ ones for piece, ones in zip(pieces, sums, strict=True)], 2)
 
 
-def _over_cells(cells: Tensor, kernel: Tensor, groups: int = 1) -> Tensor:
+def over_cells(cells: Tensor, kernel: Tensor, groups: int = 1) -> Tensor:
     # As a picture one row high, the cells are channels-last memory, which torch convolves as it lies.
     return conv2d(cells[:, None].permute(0, 3, 1, 2), kernel, groups=groups)[:, :, 0].transpose(1, 2)

@@ -33,6 +33,11 @@ def spaced(scale: Scale, low: float, high: float, count: int) -> Array:
     return back(np.linspace(to(np.array(low)), to(np.array(high)), count))
 
 
+def triangles(bins: Array, corners: Array) -> Array:
+    """`[bins, bands]`: each band rises from one of the `corners` to 1 at the next, and falls to the one after."""
+    return np.stack([np.interp(bins, corners[band : band + 3], [0, 1, 0]) for band in range(len(corners) - 2)], 1)
+
+
 def band_range(audio: ag.Spec, f_min: float, f_max: float | None, share: float = 0.5) -> tuple[float, float]:
     """The checked range in Hz. It ends at `share` of the sample rate unless `f_max` is given."""
     require_audio(audio)

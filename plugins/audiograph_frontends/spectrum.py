@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 
 import audiograph as ag
-from audiograph_frontends.dft import Rfft
-from audiograph_frontends.scales import band_range, on_scale, require_audio, spaced
+from audiograph_frontends.scales import band_range, on_scale, require_audio, spaced, triangles
 
 MOST_FFT = 2**16
 _TAPERS = {
@@ -50,7 +49,7 @@ class Spectrum(ag.Windowed):
         super().__init__(config, audio, size=n_fft, hop=hop, left=left, shape=(n_fft // 2 + 1,))
         taper = _TAPERS[config.taper](window, dtype=torch.float64).float()  # type: ignore[operator]
         self.register_buffer("taper", torch.nn.functional.pad(taper, (padding, 0)), persistent=False)
-        self.rfft = Rfft(n_fft)
+        self.rfft = ag.Rfft(n_fft)
         self.hertz = np.fft.rfftfreq(n_fft, 1 / float(audio.rate))
 
     def cap(self, batch: int) -> int:
@@ -104,8 +103,7 @@ class Mel(Spectrum):
         edges = spaced(config.scale, *self.hears, config.bands + 2)
         kaldi = config.triangles == "kaldi"
         bins, corners = (on_scale(config.scale if kaldi else "linear", hertz) for hertz in (self.hertz, edges))
-        triangles = [np.interp(bins, corners[band : band + 3], [0, 1, 0]) for band in range(config.bands)]
-        weights = np.stack(triangles, 1) * (1 if kaldi else 2 / (edges[2:] - edges[:-2]))
+        weights = triangles(bins, corners) * (1 if kaldi else 2 / (edges[2:] - edges[:-2]))
         if not weights.any(0).all():
             empty = f"{(~weights.any(0)).sum()} of {config.bands} bands hold no bin of a {self.size}-point FFT"
             raise ag.OptionError("bands", f"{empty}. Use fewer bands, or a larger `n_fft`.")

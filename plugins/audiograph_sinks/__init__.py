@@ -8,6 +8,7 @@ from audiograph_sinks.events import EventDecoder
 from audiograph_sinks.mqtt import Mqtt
 from audiograph_sinks.picture import Picture
 from audiograph_sinks.tables import Csv, EventTable, FrameTable, JsonLines
+from audiograph_sinks.wav import Wav
 from audiograph_sinks.webhook import Webhook
 
 
@@ -26,5 +27,6 @@ def audiograph_nodes() -> dict[str, type]:
         "npz": Npz,
         "picture": Picture,
         "raven": Raven,
+        "wav": Wav,
         "webhook": Webhook,
     }

@@ -9,6 +9,8 @@ import audiograph as ag
 Threshold = float | dict[str, float]
 T = TypeVar("T")
 _ON = 0.5
+_OFF_DECIBELS = 3  # below `on`
+_NEVER = 1e38  # a threshold that no measurement reaches
 _OTHERS = "*"  # in a map by label
 _PIECE = 64  # frames. In each piece, only the labels that sound are followed.
 
@@ -19,6 +21,9 @@ class EventDecoder(ag.Decoder):
     Live, its onset is reported as soon as it has lasted `min_duration`, and the whole event when it ends. A model grows
     sure of a sound some time after it starts, so `lead` dates the onset earlier, without delaying its report.
 
+    Thresholds are in the units of what it reads. For a measurement such as a `level`, `on` must be given, and `off` is
+    by default 3 dB lower, or the same as `on` for other units.
+
     `on`, `off` and `report` take one value or a map by label, where `"*"` stands for the labels that are not listed.
     A map in `--set` or in an extending file changes only the labels that it names.
     """
@@ -27,8 +32,8 @@ class EventDecoder(ag.Decoder):
 
     @attrs.frozen
     class Config:
-        on: Threshold = ag.option(_ON, "One threshold, or a map by label.", low=0, high=1)
-        off: Threshold | None = ag.option(None, "Likewise. By default, `off_share` of `on`.", low=0, high=1)
+        on: Threshold | None = ag.option(None, "One threshold, or a map by label. For class scores, 0.5 by default.")
+        off: Threshold | None = ag.option(None, "Likewise. For class scores, `off_share` of `on` by default.")
         off_share: float = ag.option(2 / 3, "Gives `off` for the labels that have none.", low=0, high=1)
         smoothing: ag.Duration = ag.option(ag.Duration("0ms"), "Scores are averaged over this much of the past.")
         min_duration: ag.Duration = ag.option(ag.Duration("0ms"), "Shorter events are dropped.")
@@ -43,15 +48,17 @@ class EventDecoder(ag.Decoder):
         )
 
     def __init__(self, config: Config, scores: ag.Spec) -> None:
+        if scores.features == 1 and not scores.labels and not scores.is_audio:
+            scores = scores.with_(labels=("event",), unit=scores.unit or "")
         super().__init__(config, scores)
         if not scores.labels:
-            raise ag.OptionError("input", "events are made from class scores. Put a `classifier` before it.")
+            message = "events are made from class scores or a measurement. Put a `classifier` or a `level` before it."
+            raise ag.OptionError("input", message)
         report = self._by_label("report", config.report, dict.fromkeys(scores.labels, True))
         kept = self._known("labels", config.labels) or {label for label in scores.labels if report[label]}
         if not kept:
             raise ag.OptionError("report", "no label is left to report.")
-        on = self._by_label("on", config.on, dict.fromkeys(scores.labels, _ON))
-        off = self._by_label("off", config.off, {label: value * config.off_share for label, value in on.items()})
+        on, off = self._class_thresholds() if scores.unit is None else self._measurement_thresholds(kept)
         reported = tuple(label for label in scores.labels if label in kept)
         for label in reported:
             if off[label] > on[label]:
@@ -67,6 +74,25 @@ class EventDecoder(ag.Decoder):
         self.lead = scores.frames(config.lead, least=0)
         if self.lead > 60 * scores.rate:
             raise ag.OptionError("lead", "must be at most a minute.")
+
+    def _class_thresholds(self) -> tuple[dict[str, float], dict[str, float]]:
+        on = self._by_label("on", self.config.on, dict.fromkeys(self.input.labels, _ON))
+        off = self._by_label(
+            "off", self.config.off, {label: each * self.config.off_share for label, each in on.items()}
+        )
+        for option, thresholds in (("on", on), ("off", off)):
+            for each in thresholds.values():
+                if not 0 <= each <= 1:
+                    raise ag.OptionError(option, f"must be {'at most 1' if each > 1 else 'at least 0'}, not {each}.")
+        return on, off
+
+    def _measurement_thresholds(self, kept: set[str]) -> tuple[dict[str, float], dict[str, float]]:
+        on = self._by_label("on", self.config.on, dict.fromkeys(self.input.labels, _NEVER))
+        if missing := [label for label in sorted(kept) if on[label] == _NEVER]:
+            unit = self.input.unit or "its own units"
+            raise ag.OptionError("on", f"`{missing[0]}` is no class score, so it needs a threshold, in {unit}.")
+        margin = _OFF_DECIBELS if self.input.unit == "dB" else 0
+        return on, self._by_label("off", self.config.off, {label: each - margin for label, each in on.items()})
 
     def _known(self, option: str, labels: Iterable[str]) -> set[str]:
         named = set(labels)
@@ -92,7 +118,8 @@ class EventDecoder(ag.Decoder):
         frames = {name: getattr(self, name) for name in ("smoothing", "min_duration", "min_gap", "lead")}
         known = set(self.input.labels)
         parents = {label: own for label, own in self.config.parents.items() if known.issuperset([label, *own])}
-        return {"on": [min(on, 2.0) for on in self.on], "off": self.off, **frames, "parents": parents}
+        never = 2.0 if self.input.unit is None else _NEVER
+        return {"on": [min(on, never) for on in self.on], "off": self.off, **frames, "parents": parents}
 
     def start(self) -> "Tracker":
         return Tracker(self)
@@ -114,7 +141,7 @@ class Tracker:
         self.decoder = decoder
         self.recent = np.zeros((decoder.smoothing - 1, len(decoder.on)))
         self.past = np.zeros((0, len(decoder.on)), np.float32)  # smoothed scores, from `lead` before the last piece
-        self.near = np.array([decoder.on], np.float32) - 1e-6  # picks the labels to follow, whatever the rounding
+        self.near = np.nextafter(np.float32([decoder.on]), -np.inf)  # picks the labels to follow, whatever the rounding
         self.done = 0
         self.open: dict[int, Run] = {}
 

@@ -1,3 +1,5 @@
+"""The Fourier transform of real frames, for nodes that must also compile."""
+
 import math
 
 import numpy as np
@@ -27,6 +29,19 @@ class Rfft(nn.Module):
         bins = (turned.reshape(-1, 4 * self.columns) @ across).float()
         bins = bins.reshape(-1, self.rows, self.columns // 2 + 1, 2).transpose(1, 2)
         return bins.reshape(*frames.shape[:-1], -1, 2)[..., : self.size // 2 + 1, :]
+
+    def inverse(self, spectra: Tensor) -> Tensor:
+        """`torch.fft.irfft` of `[..., bins, 2]`."""
+        real, imaginary = spectra.unbind(-1)
+        if not torch.compiler.is_exporting():
+            return torch.fft.irfft(torch.complex(real, imaginary), self.size)
+        # The Hartley transform is its own inverse, and follows from the forward transform.
+        return self._hartley(*self(self._hartley(real, imaginary)).unbind(-1)) / self.size
+
+    def _hartley(self, real: Tensor, imaginary: Tensor) -> Tensor:
+        mirrored = slice(1, (self.size + 1) // 2)  # the other bins have no imaginary part
+        lower, upper = (real - imaginary)[..., mirrored], (real + imaginary)[..., mirrored].flip(-1)
+        return torch.cat([real[..., :1], lower, real[..., mirrored.stop :], upper], -1)
 
     def _factors(self) -> list[Tensor]:
         """Sample `columns * r + c` meets bin `k + rows * m`: sum over r for each k, turn, and sum over c."""

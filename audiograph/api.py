@@ -30,11 +30,11 @@ from audiograph.evaluation.evaluate import Evaluation, evaluate
 from audiograph.graph.bases import Pointwise, Recurrent, Windowed
 from audiograph.graph.block import Block, Wired
 from audiograph.graph.dft import Rfft
-from audiograph.graph.overlap_add import OverlapAdd
 from audiograph.graph.gate import Gate, Ungated
 from audiograph.graph.head import Head
 from audiograph.graph.node import Inputs, LearnedFilters, Node, State, Timing
 from audiograph.graph.norm import MaskedBatchNorm
+from audiograph.graph.overlap_add import OverlapAdd
 from audiograph.graph.span import Count, Span
 from audiograph.jobs.extract import extract
 from audiograph.jobs.models import load

@@ -22,7 +22,9 @@ def rows():
         ):
             continue
         feeder = {} if "audio" in inspect.signature(offer.value).parameters else {"bands": {"type": "mel"}}
-        graph = ag.load({"nodes": {"audio": {"type": "file"}, **feeder, "node": {"type": name, **OPTIONS.get(name, {})}}})
+        graph = ag.load(
+            {"nodes": {"audio": {"type": "file"}, **feeder, "node": {"type": name, **OPTIONS.get(name, {})}}}
+        )
         with one_thread(), torch.no_grad():
             graph(noise(1, 60 * RATE))
             with profiling(graph) as profile:

@@ -253,7 +253,9 @@ def test_an_exported_file_gives_audio_too(cli, cleaner, tmp_path):
     assert cli("export", cleaner, *slower, "--out", tmp_path / "slower.onnx").returncode == 0
     wav = helpers.write(tmp_path / "in.wav", tone(440) / 2)
     assert cli("run", tmp_path / "slower.onnx", wav, "--out", tmp_path / "out.wav").returncode == 0
-    np.testing.assert_allclose(soundfile.read(tmp_path / "out.wav")[0][99:-99], tone(440, 1, 8000)[99:-99] / 2, atol=1e-3)
+    np.testing.assert_allclose(
+        soundfile.read(tmp_path / "out.wav")[0][99:-99], tone(440, 1, 8000)[99:-99] / 2, atol=1e-3
+    )
 
 
 def test_wav_refuses_frames():

@@ -43,7 +43,8 @@ class System(NamedTuple):
         return System(a, np.r_[(high - low) * self.b, none], np.r_[self.c, none], self.d)
 
     def gain(self, frequency: float) -> float:
-        return abs(self.c @ np.linalg.solve(1j * frequency * np.eye(len(self.a)) - self.a, self.b) + self.d)
+        state = np.linalg.solve(1j * frequency * np.eye(len(self.a)) - self.a, self.b)
+        return abs(complex(self.c @ state) + self.d)
 
     def digital(self) -> "System":
         """The bilinear transform."""

@@ -141,7 +141,9 @@ class Tracker:
         self.decoder = decoder
         self.recent = np.zeros((decoder.smoothing - 1, len(decoder.on)))
         self.past = np.zeros((0, len(decoder.on)), np.float32)  # smoothed scores, from `lead` before the last piece
-        self.near = np.nextafter(np.float32([decoder.on]), -np.inf)  # picks the labels to follow, whatever the rounding
+        self.near = np.nextafter(
+            np.array([decoder.on], np.float32), -np.inf
+        )  # picks the labels to follow, whatever the rounding
         self.done = 0
         self.open: dict[int, Run] = {}
 

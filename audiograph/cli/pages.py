@@ -1,5 +1,6 @@
 """The commands that start a server with a page."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -49,3 +50,19 @@ def serve(
     loaded = load(model, settings, device=device)
     relay = Relay(loaded.pipeline, out, sink_options, onsets) if out else None
     serve(loaded, access, streams=streams, workers=workers, relay=relay)
+
+
+def review(
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="Events, as `run` and `search` write them.")],
+    column: options.Columns = None,
+    host: Host = "127.0.0.1",
+    port: Port = 8001,
+    token: Token = None,
+    allow_host: HostNames = None,
+) -> None:
+    """Hear each event of a table on a page, and write your verdicts into the table."""
+    with needing("serve"):
+        from audiograph.serve.guard import Access
+        from audiograph.serve.review import review
+
+    review(options.dataset(table, column, None, None), Access(host, port, token, allow_host or ()))

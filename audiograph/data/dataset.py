@@ -51,7 +51,7 @@ class LabelRow(NamedTuple):
     low_hz: float | None
     channel: int | None
     score: float | None
-    verdict: str | None  # None if the table has no verdicts
+    verdict: str | None  # "yes", "no", another label, or "" for none yet; None if the table has no verdicts
     fold: int | None
     split: str | None
     source: str

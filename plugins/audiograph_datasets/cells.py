@@ -137,3 +137,11 @@ def _listed(text: str) -> list[str]:
 def _spaced(label: str) -> str:
     """No-break spaces and invisible ones come with text that was pasted."""
     return re.sub("[ \xa0\u2007\u2009\u202f]+", " ", re.sub("[\u200b\ufeff]", "", label)).strip(" ")
+
+
+def verdict(text: str) -> str:
+    """`yes`, `no`, nothing, or another label."""
+    for word, spellings in (("yes", YES), ("no", NO), ("", UNSURE)):
+        if text.lower() in spellings:
+            return word
+    return text

@@ -56,7 +56,7 @@ def read_rows(roles: Roles, finder: Finder, own: Path | None) -> tuple[list[ag.L
         table.numbers(of["low_hz"]) if "low_hz" in of else absent,
         channels,
         cells.converted(table, of["score"], _score) if "score" in of else absent,
-        table.texts(of["verdict"]) if "verdict" in of else absent,
+        cells.converted(table, of["verdict"], cells.verdict) if "verdict" in of else absent,
         cells.converted(table, of["fold"], cells.fold) if "fold" in of else absent,
         cells.converted(table, of["split"], cells.split) if "split" in of else absent,
         table.texts(of.get("source")),
@@ -180,9 +180,8 @@ def _add_labels(entry: Entry, rows: list[ag.LabelRow], timed: bool) -> None:
 
 
 def _reviewed(row: ag.LabelRow) -> cells.Said:
-    verdict = row.verdict or ""
-    if verdict.lower() in cells.YES:
+    if row.verdict == "yes":
         return row.labels or (UNNAMED,), ()
-    if verdict.lower() in cells.UNSURE:
+    if not row.verdict:
         return (), row.labels or row.unknown
-    return () if verdict.lower() in cells.NO else (verdict,), ()
+    return () if row.verdict == "no" else (row.verdict,), ()

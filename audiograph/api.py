@@ -43,6 +43,9 @@ from audiograph.onnx.export import export
 from audiograph.runtime.graph import Graph
 from audiograph.streaming.compiled import Compiled
 from audiograph.streaming.streams import Stream, Streams
+from audiograph.survey.ranking import Hit
+from audiograph.survey.search import search
+from audiograph.survey.summary import summary
 from audiograph.training.batch import Augmentation, Batch, Loss, Objective
 from audiograph.training.distill import distill
 from audiograph.training.train import train

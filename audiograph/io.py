@@ -3,6 +3,7 @@
 from audiograph.core.ends import short_path
 from audiograph.core.errors import needing, suggest
 from audiograph.core.urls import without_secrets
+from audiograph.core.zones import zone_named
 from audiograph.data.audio import count_channels, decode_pipe
 from audiograph.data.audio.containers import container_chunks
 from audiograph.data.audio.mono import to_mono
@@ -10,3 +11,4 @@ from audiograph.data.audio.pcm import Pcm
 from audiograph.data.dataset import label_key
 from audiograph.data.folders import find_audio, find_files, is_audio, is_litter, is_store
 from audiograph.data.table import Grid, Row, Table, as_cell, csv_line, read_grid, read_rows, read_table, read_text
+from audiograph.data.verdicts import read_verdict

@@ -93,7 +93,7 @@ def test_a_folder_gets_a_file_for_each_recording(cli, model, tmp_path, arguments
     helpers.write(tmp_path / "in/x.wav", helpers.scene())
     for _ in range(2):
         assert cli("run", model, "in", *arguments.split()).returncode == 0
-        assert sorted(path.name for path in tmp_path.glob("tables/in/*")) == ["x (2).csv", "x.csv"]
+        assert sorted(path.name for path in tmp_path.glob("tables/in/[!.]*")) == ["x (2).csv", "x.csv"]
         helpers.assert_marks(rows(tmp_path / "tables/in/x.csv"), helpers.MARKS[1:])
         helpers.assert_marks(rows(tmp_path / "tables/in/x (2).csv"))
 

@@ -11,7 +11,7 @@ import warnings
 
 import typer
 
-from audiograph.cli import data, deploy, distill, inspect, learn, pages, plugins, run
+from audiograph.cli import data, deploy, distill, inspect, learn, pages, plugins, run, survey
 from audiograph.cli.console import Messages
 from audiograph.core.errors import AudiographError, AudioWarning, InputError
 
@@ -24,6 +24,8 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(inspect.check)
 app.command()(plugins.nodes)
+app.command()(survey.search)
+app.command()(survey.summary)
 app.command()(data.extract)
 app.command()(data.scenes)
 app.command()(learn.train)

@@ -35,20 +35,20 @@ class FeatureStore(torch.utils.data.Dataset[dict[str, Any]]):
             self.spec = Spec(
                 tuple(index["shape"]), Fraction(index["rate"]), index["sample_rate"], Fraction(index["origin"])
             )
-            self._rows: list[dict[str, Any]] = index["recordings"]
-            self.clips = [_clip(row) for row in self._rows]
+            self.rows: list[dict[str, Any]] = index["recordings"]
+            self.clips = [_clip(row) for row in self.rows]
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise AudiographError(f"{folder} is no feature store, or it is damaged ({error}).") from error
         self.model = self.folder / "model"
         self.labels = sorted({label for clip in self.clips for label in clip.labels})
-        self._by_path = {(clip.path, clip.channel): row for clip, row in zip(self.clips, self._rows, strict=True)}
+        self._by_path = {(clip.path, clip.channel): row for clip, row in zip(self.clips, self.rows, strict=True)}
         self._mapped: dict[str, Any] = {}
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.rows)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        row, clip = self._rows[index], self.clips[index]
+        row, clip = self.rows[index], self.clips[index]
         return {
             "values": torch.from_numpy(np.array(self._frames(row, ""))),
             "times": torch.from_numpy(self.spec.seconds(np.arange(row["frames"]))),
@@ -64,11 +64,14 @@ class FeatureStore(torch.utils.data.Dataset[dict[str, Any]]):
     def _frames(self, row: dict[str, Any], kind: str) -> Any:
         name = f"{Path(row['shard']).stem}{kind}.npy"
         if name not in self._mapped:
-            try:
-                self._mapped[name] = np.asarray(np.load(self.folder / name, mmap_mode="r"))
-            except (OSError, ValueError, EOFError) as error:
-                raise AudiographError(f"{self.folder / name} is missing or damaged. Extract again.") from error
+            self._mapped[name] = np.asarray(self.open_shard(name))
         return self._mapped[name][row["start"] : row["start"] + row["frames"]]
+
+    def open_shard(self, name: str) -> np.memmap:
+        try:
+            return np.load(self.folder / name, mmap_mode="r")
+        except (OSError, ValueError, EOFError) as error:
+            raise AudiographError(f"{self.folder / name} is missing or damaged. Extract again.") from error
 
     def take(self, clip: Clip, cell: int) -> Take:
         row = self._by_path[clip.path, clip.channel]

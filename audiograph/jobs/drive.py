@@ -31,6 +31,7 @@ class Result:
     seconds: float | None = None
     error: InputError | None = None
     faults: tuple[AudioWarning, ...] = ()
+    heard: float = 0.0  # the seconds of a live recording so far
 
 
 def drive_live(streams: Streams, arrivals: Iterable[dict[int, Piece]]) -> Generator[Result, None, None]:
@@ -40,7 +41,7 @@ def drive_live(streams: Streams, arrivals: Iterable[dict[int, Piece]]) -> Genera
         together = streams.push(chunks) if chunks else {}
         for slot, piece in arrived.items():
             if slot in chunks:
-                yield Result(piece.recording, one_row(together, slot))
+                yield Result(piece.recording, one_row(together, slot), heard=piece.end / streams.sample_rate)
             if piece.last:
                 rest = one_row(streams.finish(slot), slot)
                 yield Result(piece.recording, rest, piece.end / streams.sample_rate, piece.error)

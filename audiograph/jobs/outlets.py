@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from audiograph.core.faults import report
 from audiograph.core.files import inside, numbered, whole_folder
 from audiograph.core.frames import Outputs
 from audiograph.core.spec import Spec
+from audiograph.jobs.coverage import Coverage, is_covered
 from audiograph.jobs.destinations import Outlet
 from audiograph.jobs.drive import Result
 from audiograph.jobs.output_files import OutputFiles
@@ -31,6 +32,7 @@ class Outlets(ExitStack):
         self.sinks: list[Sink] = []
         self.failures: list[str] = []
         self._recordings, self._files = recordings, files
+        self._coverages: list[Callable[[Result], None]] = []
         self._target = Target(sys.stdout.buffer, None, files.live, len(recordings), onsets=onsets)
 
     def open(self, outlets: Sequence[Outlet], specs: Mapping[str, Spec]) -> None:
@@ -42,6 +44,7 @@ class Outlets(ExitStack):
             if outlet.has_a_file_for_each:
                 sink = FileForEach(outlet, sources, self._target, self._recordings, self._files)
                 self.push(sink.abandon)
+                self._coverages.append(sink.note)
             else:
                 sink = outlet.kind(outlet.config, sources, self._target_of(outlet) if outlet.destination else aside)
             if outlet.kind.schemes:  # what it has queued is sent even after an error
@@ -57,6 +60,8 @@ class Outlets(ExitStack):
                 if result.seconds is not None:
                     sink.end(result.recording, result.seconds)
                 sink.file.flush()
+            for note in self._coverages if result.outputs else ():
+                note(result)
             heard = heard or bool(result.outputs)
             report(*result.faults)
             self.failures += [str(fault) for fault in result.faults if fault.fails]
@@ -75,6 +80,8 @@ class Outlets(ExitStack):
         if path is None:
             return attrs.evolve(self._target, url=outlet.destination.url)
         if not outlet.destination.is_folder:
+            if is_covered(outlet.kind):
+                self._coverages.append(self.enter_context(Coverage(path, outlet.sources, self._target.live)).note)
             return attrs.evolve(self._target, file=self.enter_context(self._files.open(path, outlet.kind)))
         if not self._target.live:
             return attrs.evolve(self._target, folder=self.enter_context(whole_folder(path)))
@@ -110,6 +117,7 @@ class FileForEach(Sink):
         for path in self._paths.values():
             files.require_free(path, outlet.kind)
         self._open: dict[Recording, tuple[Sink, ExitStack]] = {}
+        self._coverages: dict[Recording, Coverage] = {}
 
     def write(self, recording: Recording, outputs: Outputs) -> None:
         if recording not in self._open:
@@ -126,6 +134,16 @@ class FileForEach(Sink):
         with stack:
             sink.end(recording, seconds)
             sink.close()
+
+    def note(self, result: Result) -> None:
+        """After `write`, and after `end` for a recording's last result."""
+        if is_covered(self._kind):
+            recording = result.recording
+            if recording not in self._coverages:
+                self._coverages[recording] = Coverage(self._paths[recording.name], [*self.sources], self.target.live)
+            self._coverages[recording].note(result)
+            if result.seconds is not None:
+                self._coverages.pop(recording).close()
 
     def abandon(self, *error: Any) -> None:
         """Drop the files that an error has left unfinished."""

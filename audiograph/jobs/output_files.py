@@ -12,6 +12,7 @@ import attrs
 
 from audiograph.core.errors import AudiographError
 from audiograph.core.files import cache_folder, whole_file
+from audiograph.data.coverage import coverage_path
 
 
 @attrs.frozen
@@ -32,12 +33,15 @@ class OutputFiles:
             with path.open("ab") as file:
                 yield file
         elif self.live and kind.appends:
+            if not path.exists():
+                coverage_path(path).unlink(missing_ok=True)
             with _log(path) as file:
                 yield file
         else:
             with whole_file(path.resolve()) as file:
                 yield file
                 self.require_free(path, kind)  # someone may have saved it meanwhile
+                coverage_path(path).unlink(missing_ok=True)  # it was about the file that is replaced
             if self.repeatable and _may_be_someones_own(kind):
                 with contextlib.suppress(OSError):  # without a cache, a rerun needs --overwrite
                     _receipt(path).touch()

@@ -11,10 +11,9 @@ from audiograph.data.folders import find_audio, is_store
 from audiograph.data.reading import as_heard, require_marks_inside
 from audiograph.data.store import FeatureStore
 from audiograph.data.takes import CELLS_A_SECOND, Take, audio_take
-from audiograph.graph.node import Node
 from audiograph.graph.plan import needed_stages
-from audiograph.pipeline.model import first_change
-from audiograph.runtime.graph import Graph, load
+from audiograph.jobs.stores import require_fitting_store
+from audiograph.runtime.graph import Graph
 from audiograph.training.crops import Crops
 
 
@@ -60,24 +59,12 @@ class StoredMaterial(Material):
     """A store's frames, and the part of the graph after their node."""
 
     def __init__(self, store: FeatureStore, graph: Graph, progress: Progress, fresh: bool) -> None:
-        pipeline, maker, node = graph.pipeline, load(store.model, registry=graph.pipeline.registry), store.node
-        change = first_change(pipeline, maker.pipeline, [node]) if node in pipeline.parts else (node, "type")
-        if change:
-            raise AudiographError(
-                f"{store.folder} is stale for this pipeline: `{change[0]}` had another `{change[1]}`. Extract it again."
-            )
-        upstream = pipeline.upstream([node]) - {pipeline.source}
-        for name in upstream & {*maker.pipeline.named(Node)}:
-            ours, theirs = graph.nodes[name].state_dict(), maker.nodes[name].state_dict()
-            if fresh:
-                graph.nodes[name].load_state_dict(theirs)
-            elif any(not ours[key].cpu().equal(value) for key, value in theirs.items()):
-                raise AudiographError(f"{store.folder} was extracted with other weights in `{name}`. Extract it again.")
+        pipeline, node = graph.pipeline, store.node
+        require_fitting_store(store, graph, adopt=fresh)
         if any(pipeline.source in stage.inputs for stage in needed_stages(graph.stages, [graph.head], [node])):
             raise AudiographError(f"The classifier needs more than the stored `{node}`. Extract a later node.")
-        store.require_current()
         super().__init__(graph.starting_at(node), progress)
-        self.store, self.graph.frozen = store, tuple(upstream)
+        self.store, self.graph.frozen = store, tuple(pipeline.upstream([node]) - {pipeline.source})
 
     def takes(self, clips: Sequence[Clip]) -> list[Take]:
         return [self.store.take(clip, self.cell) for clip in clips]

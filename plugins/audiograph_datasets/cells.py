@@ -14,9 +14,6 @@ T = TypeVar("T")
 Said = tuple[tuple[str, ...], tuple[str, ...]]  # the labels that are present, and those that are unknown
 
 CHANNEL = re.compile(r"\d{1,2}(?:[.,]0)?|l|r|left|right", re.IGNORECASE)
-YES = frozenset("yes y true 1 1.0 pos correct ok x".split())
-NO = frozenset("no n false 0 0.0 neg wrong incorrect".split())
-UNSURE = frozenset(["", "?", "unk", "unsure", "unknown", "maybe", "na", "nan", "n/a"])
 _SEVERAL = frozenset(map(names.joined, names.SEVERAL))
 _BLANK = frozenset(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"])
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
@@ -93,7 +90,9 @@ def _together(row: tuple[Said, ...]) -> Said:
 
 def _flags(table: ag.io.Table, column: int) -> list[Said]:
     label = (_spaced(table.header[column]),)
-    return converted(table, column, lambda text: (label * (text.lower() in YES), label * (text.lower() == "unk")))
+    return converted(
+        table, column, lambda text: (label * (ag.io.read_verdict(text) == "yes"), label * (text.lower() == "unk"))
+    )
 
 
 def _names(table: ag.io.Table, column: int) -> list[Said]:
@@ -137,11 +136,3 @@ def _listed(text: str) -> list[str]:
 def _spaced(label: str) -> str:
     """No-break spaces and invisible ones come with text that was pasted."""
     return re.sub("[ \xa0\u2007\u2009\u202f]+", " ", re.sub("[\u200b\ufeff]", "", label)).strip(" ")
-
-
-def verdict(text: str) -> str:
-    """`yes`, `no`, nothing, or another label."""
-    for word, spellings in (("yes", YES), ("no", NO), ("", UNSURE)):
-        if text.lower() in spellings:
-            return word
-    return text

@@ -56,7 +56,7 @@ def read_rows(roles: Roles, finder: Finder, own: Path | None) -> tuple[list[ag.L
         table.numbers(of["low_hz"]) if "low_hz" in of else absent,
         channels,
         cells.converted(table, of["score"], _score) if "score" in of else absent,
-        cells.converted(table, of["verdict"], cells.verdict) if "verdict" in of else absent,
+        cells.converted(table, of["verdict"], ag.io.read_verdict) if "verdict" in of else absent,
         cells.converted(table, of["fold"], cells.fold) if "fold" in of else absent,
         cells.converted(table, of["split"], cells.split) if "split" in of else absent,
         table.texts(of.get("source")),

@@ -9,7 +9,7 @@ import attrs
 
 import audiograph as ag
 from audiograph_sources.listening import WithChannel
-from audiograph_sources.times import start_of, zone_named
+from audiograph_sources.times import start_of
 
 
 class File(WithChannel):
@@ -29,10 +29,9 @@ class File(WithChannel):
                 raise ag.OptionError("channel", "channels count from 1.")
             try:
                 if self.timezone is not None:
-                    zone_named(self.timezone)
-            except ValueError:
-                message = f"`{self.timezone}` is no offset such as `+02:00`, and no zone such as `Europe/Berlin`."
-                raise ag.OptionError("timezone", message) from None
+                    ag.io.zone_named(self.timezone)
+            except ValueError as error:
+                raise ag.OptionError("timezone", str(error)) from None
 
     @classmethod
     def accepts(cls, name: str) -> bool:
@@ -48,7 +47,7 @@ class File(WithChannel):
         names = names or self.config.path
         if not names:
             raise ag.AudiographError("Name the audio to read: a file, a folder or a glob.")
-        zone = None if self.config.timezone is None else zone_named(self.config.timezone)
+        zone = None if self.config.timezone is None else ag.io.zone_named(self.config.timezone)
         for path in dict.fromkeys(path for name in names for path in _expand(name)):
             start = start_of(Path(path), zone)
             for name, channel in self._channels(path):

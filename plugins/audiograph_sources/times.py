@@ -5,7 +5,6 @@ import logging
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from pathlib import Path
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from audiograph_sources.headers import times_in_header
 
@@ -47,21 +46,6 @@ def start_of(path: Path, zone: tzinfo | None = None) -> datetime | None:
         log.warning("%s: the clocks changed in %s around %s, so its times are written with no zone.", path, zone, start)
         return start
     return start.replace(tzinfo=zone)
-
-
-def zone_named(name: str) -> tzinfo:
-    """An offset such as `+02:00`, or an IANA name. Raises `ValueError`."""
-    if name.upper() in ("Z", "UTC"):
-        return UTC
-    signed = f"+{name}" if name[:1].isdigit() else name  # YAML reads `+02` as the number 2
-    if found := re.fullmatch(rf"(?:UTC|GMT)?{_OFFSET}", signed):
-        if int(found["hours"]) > 14:
-            raise ValueError(name)
-        return _offset(found)
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, OSError) as error:
-        raise ValueError(name) from error
 
 
 def _time_in_name(path: Path) -> datetime | None:

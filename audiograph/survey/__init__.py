@@ -1,0 +1,1 @@
+"""Asking questions of many recordings: where a sound is, and how often it was heard."""

@@ -1,0 +1,128 @@
+"""The stretches that are most like each query, in memory that does not grow with the audio."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import attrs
+import numpy as np
+
+from audiograph.core.ends import Samples
+from audiograph.core.errors import AudiographError
+from audiograph.survey.embedding import Embedding
+from audiograph.survey.examples import Query
+from audiograph.survey.likeness import Whitening, Window
+from audiograph.survey.shards import Entry, Shard
+
+_SPARE_SHARE, _LEAST_SPARE = 2, 100  # candidates beyond those that are asked for, since the full look reorders them
+
+
+@attrs.frozen
+class Hit:
+    """A stretch of `file`, in seconds. Its `score` is 1 if it is the same as the example, and 0 if unrelated."""
+
+    file: str
+    label: str
+    onset: float
+    offset: float
+    score: float
+
+
+def best_hits(
+    queries: Sequence[Query], shards: Iterable[Shard], embedding: Embedding, whitening: Whitening, top: int
+) -> list[Hit]:
+    """Up to `top` for each query, the best first. Of two that overlap, the better stays."""
+    size = top + max(_SPARE_SHARE * top, _LEAST_SPARE)
+    lists = [Shortlist(query, embedding, whitening, size) for query in queries]
+    weights = np.stack([each.weights for each in lists])
+    for shard in shards:
+        products = np.empty((len(lists), shard.frames), np.float32)
+        for first, block in shard.blocks(0, shard.frames):
+            products[:, first : first + len(block)] = weights @ block.T
+        products -= (weights @ whitening.mean)[:, None]
+        starts, ends = _bounds(shard)
+        for shortlist, own in zip(lists, products, strict=True):
+            shortlist.consider(shard, shortlist.window.along(own, starts, ends), ends)
+    hits = [hit for shortlist in lists for hit in shortlist.hits()]
+    return list(_apart(sorted(hits, key=lambda hit: (-hit.score, hit.file, hit.onset)), top))
+
+
+def _bounds(shard: Shard) -> tuple[np.ndarray, np.ndarray]:
+    """For each frame, those of its recording. A frame of none, as a damaged file leaves, gets an empty one."""
+    starts, ends = np.arange(shard.frames), np.arange(shard.frames)
+    for _, start, frames, _ in shard.entries:
+        starts[start : start + frames], ends[start : start + frames] = start, start + frames
+    return starts, ends
+
+
+@attrs.define
+class _Candidate:
+    product: float  # with the query, where the query itself has 1
+    entry: Entry
+    frame: int  # in its recording
+    shard: Shard
+    vector: Samples | None = None
+
+
+class Shortlist:
+    """The `size` stretches so far whose product with one query is highest, and higher than their neighbours'."""
+
+    def __init__(self, query: Query, embedding: Embedding, whitening: Whitening, size: int) -> None:
+        self._query, self._embedding, self._whitening, self._size = query, embedding, whitening, size
+        self._length = float(whitening.lengths(query.vector[None])[0])
+        if not self._length:
+            raise AudiographError(f"To this pipeline, the example of `{query.label}` sounds like all the rest.")
+        self.weights = whitening.weights(query.vector) / self._length**2
+        self.window = Window.of(embedding.count(query.seconds), embedding.hop)
+        self._seconds = max(query.seconds, embedding.hop)
+        self._candidates: list[_Candidate] = []
+
+    def consider(self, shard: Shard, products: np.ndarray, ends: np.ndarray) -> None:
+        lowest = self._candidates[-1].product if len(self._candidates) == self._size else 0
+        entries = {entry.start + entry.frames: entry for entry in shard.entries}
+        above = np.flatnonzero(products > lowest)
+        outdone, apart = np.zeros(len(products), bool), math.ceil(self._seconds / self._embedding.hop - 1e-6)
+        found: list[_Candidate] = []
+        for frame in above[np.argsort(-products[above])]:
+            entry = entries[ends[frame]]
+            if not outdone[frame]:
+                found.append(_Candidate(float(products[frame]), entry, int(frame) - entry.start, shard))
+                if len(found) == self._size:
+                    break
+            outdone[max(entry.start, frame - apart + 1) : min(ends[frame], frame + apart)] = True
+        self._candidates = sorted(self._candidates + found, key=lambda each: -each.product)[: self._size]
+        if shard.is_passing:
+            self._read_vectors()
+
+    def hits(self) -> Iterator[Hit]:
+        """A stretch gains nothing from being stronger than the example, so its score is at most its cosine."""
+        if not self._candidates:
+            return
+        lengths = self._whitening.lengths(np.stack(self._read_vectors()))
+        for candidate, length in zip(self._candidates, lengths.tolist(), strict=True):
+            middle = self._embedding.middle(candidate.frame, self.window.count)
+            onset = round(max(0.0, middle - self._seconds / 2), 3)
+            offset = min(round(middle + self._seconds / 2, 3), math.floor(candidate.entry.seconds * 1000) / 1000)
+            score = min(1.0, candidate.product / max(1.0, length / self._length))
+            if offset > onset:
+                yield Hit(candidate.entry.name, self._query.label, onset, offset, round(score, 4))
+
+    def _read_vectors(self) -> list[Samples]:
+        vectors = []
+        for each in self._candidates:
+            if each.vector is None:
+                frames = each.shard.read(each.entry.start, each.entry.start + each.entry.frames)
+                each.vector = self.window.vector(frames, each.frame, self._whitening.mean)
+            vectors.append(each.vector)
+        return vectors
+
+
+def _apart(hits: Iterable[Hit], top: int) -> Iterator[Hit]:
+    taken: dict[str, list[Hit]] = defaultdict(list)
+    counts: Counter[str] = Counter()
+    for hit in hits:
+        overlaps = any(hit.onset < other.offset and other.onset < hit.offset for other in taken[hit.file])
+        if counts[hit.label] < top and not overlaps:
+            taken[hit.file].append(hit)
+            counts[hit.label] += 1
+            yield hit

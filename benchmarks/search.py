@@ -1,0 +1,54 @@
+"""`search` in a feature store of 100 hours, against one product over the same embeddings in memory.
+
+The store repeats two hours of real audio where ESC-50 is at hand. HOURS=10 makes it smaller.
+"""
+
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+import audiograph as ag
+from timing import AUDIOGRAPH, RATE, noise, one_thread, process, race, row
+
+HOURS = int(os.environ.get("HOURS", 100))
+DATA = Path(__file__).parents[2] / "shared" / "data" / "esc50" / "audio"
+
+
+def two_hours(folder):
+    clips = sorted(DATA.glob("*.opus"))
+    for number in range(12):
+        own = [ag.read_audio(path, RATE) for path in clips[number::12][:120]]
+        soundfile.write(folder / f"{number}.wav", np.concatenate(own) if own else noise(600 * RATE), RATE)
+
+
+def repeat(store, times):
+    """Each copy is a file of its own, as the system would otherwise keep all in the same memory."""
+    index = json.loads((store / "store.json").read_text())
+    rows, index["recordings"] = index["recordings"], []
+    for copy in range(times):
+        for shard in {each["shard"] for each in rows}:
+            shutil.copy(store / shard, store / f"{copy}-{shard}")
+        index["recordings"] += [
+            each | {"file": f"{each['file']}-{copy}", "shard": f"{copy}-{each['shard']}"} for each in rows
+        ]
+    (store / "store.json").write_text(json.dumps(index))
+    return [store / name for name in dict.fromkeys(each["shard"] for each in index["recordings"])]
+
+
+def rows():
+    with tempfile.TemporaryDirectory() as name, one_thread():
+        folder, graph = Path(name), ag.load(pipeline := os.environ.get("PIPELINE", "detect"))
+        two_hours(folder)
+        store, example = ag.extract(graph, folder, folder / "store", node="encoder").folder, f"{folder}/0.wav@20-21"
+        _, small = process(*AUDIOGRAPH, "search", pipeline, example, store)
+        shards = repeat(store, HOURS // 2)
+        _, large = process(*AUDIOGRAPH, "search", pipeline, example, store)
+        frames = np.concatenate([np.load(path, mmap_mode="r") for path in shards])
+        contestants = {"audiograph": lambda: ag.search(graph, example, store), "NumPy": lambda: frames @ frames[0]}
+        work = f"`search` in {HOURS} hours of stored embeddings, with {large:.0f} MiB; {small:.0f} MiB for 2 hours"
+        yield row(work, race(contestants, rounds=5), "0.5x", "1x")

@@ -57,6 +57,7 @@ lint: setup
 
 docs: setup
 	$(VENV)/audiograph nodes --markdown > docs/nodes.md
+	$(VENV)/python docs/api.py > docs/api.md
 
 # The compiled step that ships with `detect`. Make it again when the model, or the code of its nodes, has changed.
 step: setup

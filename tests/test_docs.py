@@ -1,12 +1,14 @@
 """The manual's examples, run in order, page by page. Blocks marked `text` need hardware or a network."""
 
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 
+import audiograph as ag
 import helpers
 
 ROOT = Path(__file__).parents[1]
@@ -39,3 +41,12 @@ def test_page(page, cli, beeps, tmp_path, monkeypatch):
 
 def test_the_node_reference_is_current(cli):
     assert (ROOT / "docs" / "nodes.md").read_text() == cli("nodes", "--markdown").stdout, "run `make docs`"
+
+
+def test_the_python_reference_is_current_and_describes_every_name():
+    api = runpy.run_path(str(ROOT / "docs" / "api.py"))
+    page = (ROOT / "docs" / "api.md").read_text()
+    assert page == api["page"]() + "\n", "run `make docs`"
+    assert [name for name in dir(ag) if f"### `ag.{name}`" not in page] == []
+    described = [api["docstring"](each.home, api["definition"](each.home, each.name)) for each in api["public_names"]()]
+    assert [each.title for each, text in zip(api["public_names"](), described, strict=True) if not text] == []

@@ -11,4 +11,5 @@ def allow_downloads() -> None:
 
 
 def downloads_allowed() -> bool:
+    """Whether the user gave `--download` or called `allow_downloads`. A node must ask before it fetches a model."""
     return os.environ.get(_DOWNLOADS) == "1"

@@ -20,6 +20,7 @@ from audiograph.core.options import Configurable
 from audiograph.core.spec import Spec
 
 Samples = NDArray[np.float32]
+"""A NumPy array of float32. Audio is `[samples]`, from -1 to 1."""
 
 
 @attrs.define(eq=False)
@@ -103,7 +104,7 @@ class Decoding(Protocol):
 
 
 class Decoder(Configurable):
-    """Turns scores into events."""
+    """Turns scores into events. Its constructor gets `config` and the spec of the scores. Write `start`."""
 
     role = "decoder"
     threshold_option: ClassVar[str] = "on"  # where training writes its `thresholds`, as a map by label
@@ -113,6 +114,7 @@ class Decoder(Configurable):
         self.input = self.output = scores
 
     def start(self) -> Decoding:
+        """Begin one recording or stream."""
         raise NotImplementedError
 
     def thresholds(self) -> dict[str, tuple[float, float]]:
@@ -150,6 +152,7 @@ class Sink(Configurable):
     interleaves: ClassVar[bool] = False  # True if it can take several recordings' results in any order
 
     def __init__(self, config: Any, sources: Mapping[str, Spec], target: Target) -> None:
+        """`sources` has the spec of each node that the sink reads, by name. `self.file` is the target's open file."""
         self.config, self.sources, self.target, self.file = config, sources, target, target.file
 
     def write(self, recording: Recording, outputs: Outputs) -> None:
@@ -163,6 +166,7 @@ class Sink(Configurable):
         """Called after the last recording. A sink with a URL raises `ConnectionError` if results were lost."""
 
     def print(self, line: str) -> None:
+        """Write one line to the target."""
         # File names that are no valid UTF-8 keep their bytes.
         self.file.write(f"{line}\n".encode(errors="surrogateescape"))
 

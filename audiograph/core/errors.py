@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 
 class AudiographError(Exception):
-    """Wrong usage: the command ends with status 2."""
+    """The base of all errors that a user can mend. A command shows its message, and ends with status 2."""
 
 
 class PipelineError(AudiographError, ValueError):
@@ -16,7 +16,7 @@ class PipelineError(AudiographError, ValueError):
 
 
 class OptionError(PipelineError):
-    """Raised by a node for one of its options. The loader adds the file and line."""
+    """A node raises `OptionError(option, message)` for a wrong value. audiograph adds the pipeline's file and line."""
 
     def __init__(self, option: str, message: str) -> None:
         super().__init__(option, message)
@@ -58,7 +58,7 @@ class BadSamplesWarning(AudioWarning):
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:
-    """The closest choice as a question, or else a list of them."""
+    """A sentence for an error message: the choice that is closest to `word` as a question, or else a list of them."""
     known = sorted(choices)
     lowered = {choice.lower(): choice for choice in known}
     holding = [choice for choice in lowered if str(word).lower() in re.split(r"[ ,()]+", choice)]
@@ -71,7 +71,7 @@ def suggest(word: object, choices: Iterable[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """Tabs, newlines and escape codes are spelled out, so that a name cannot break a line or steer a terminal."""
+    """Spell out tabs, newlines and escape codes, so that a name cannot break a line or steer a terminal."""
     if text.isprintable():
         return text
     return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Zl", "Zp") else c for c in text)
@@ -79,7 +79,7 @@ def printable(text: str) -> str:
 
 @contextmanager
 def needing(extra: str) -> Iterator[None]:
-    """Around the imports of an extra."""
+    """Put `with needing("serve"):` around the imports of an extra. A failure then gives the install command."""
     try:
         yield
     except ImportError as error:

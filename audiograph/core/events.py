@@ -9,7 +9,7 @@ import attrs
 
 @attrs.frozen
 class Event:
-    """Times are seconds from the start of the recording. `score` is the event's highest."""
+    """One sound. Its times are seconds from the start of the recording, and `score` is the highest that it reached."""
 
     label: str
     onset: float
@@ -17,7 +17,10 @@ class Event:
     score: float
 
     def fields(self, ended: bool = True, start: datetime | None = None) -> dict[str, Any]:
-        """As JSON has it. With the recording's `start`, the onset's `time` comes last: in UTC, or with no zone."""
+        """The event as a dict for JSON. Its offset is None unless it has `ended`.
+
+        With the recording's `start`, the onset's `time` comes last: in UTC, or with no zone.
+        """
         times = {"onset": round(self.onset, 6), "offset": round(self.offset, 6) if ended else None}
         fields = {"label": self.label, **times, "score": round(self.score, 4)}
         if start is not None:
@@ -27,7 +30,10 @@ class Event:
 
 
 class Events(list[list[Event]]):
-    """For each row, the events that have ended. `onsets` has those that have begun, as far as they have come."""
+    """A decoder's output: `events[row]` lists the events that have ended in that row of the batch.
+
+    `events.onsets[row]` lists those that have just begun, as far as they have come.
+    """
 
     def __init__(self, rows: Sequence[tuple[list[Event], list[Event]]]) -> None:
         super().__init__([ended for _, ended in rows])

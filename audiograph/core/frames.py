@@ -64,7 +64,8 @@ class Frames:
         )
 
 
-Outputs = dict[str, Any]  # by node name: `Events` from a decoder, `Frames` from all others
+Outputs = dict[str, Any]
+"""Results by node name: `Events` from a decoder, and `Frames` from every other node."""
 
 
 def one_row(outputs: Outputs, row: int) -> Outputs:

@@ -22,6 +22,7 @@ from audiograph.core.options import Configurable
 
 hookspec = pluggy.HookspecMarker("audiograph")
 hookimpl = pluggy.HookimplMarker("audiograph")
+"""Marks a function as one of a plugin's hooks, such as `audiograph_nodes`."""
 log = logging.getLogger(__name__)
 
 
@@ -153,6 +154,7 @@ class Registry:
                 self.register_class(kind, name, path.name)
 
     def offers(self, kind: str) -> dict[str, list[Offer]]:
+        """What is installed of a `kind`, such as `"node"` or `"pipeline"`, by name. `value` is the class or path."""
         return dict(sorted(self._offers[kind].items()))
 
     def subclasses(self, base: type) -> dict[str, Any]:
@@ -161,6 +163,7 @@ class Registry:
         return {name: kind for name, kind in offered.items() if issubclass(kind, base)}
 
     def find(self, kind: str, name: str) -> Offer:
+        """The one offer of that `kind` and `name`. It raises `PipelineError` if there is none, or several."""
         offers = self._offers[kind].get(name)
         if not offers:
             raise PipelineError(f"there is no {kind} type `{name}`. {suggest(name, self._offers[kind])}")

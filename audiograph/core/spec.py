@@ -38,10 +38,12 @@ class Spec:
 
     @property
     def is_audio(self) -> bool:
+        """Whether the edge carries audio samples, and not features."""
         return self.channels > 0
 
     @property
     def features(self) -> int:
+        """How many values one frame has."""
         return math.prod(self.shape)
 
     def frames(self, duration: Duration, least: int = 1) -> int:

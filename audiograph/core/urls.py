@@ -8,7 +8,10 @@ _PASSWORD = re.compile(r"(?is)((?:(?:pass|pw|token|key|auth|secret|sig|cred)\w*|
 
 
 def without_secrets(url: str) -> str:
-    """Cameras take a password before the host, under any name in the query, or as a `password=` in the path."""
+    """The URL as it may be shown, without its password and the values of its query.
+
+    Cameras take a password before the host, under any name in the query, or as a `password=` in the path.
+    """
     scheme, mark, rest = url.partition("://")
     if not mark:
         return url

@@ -8,7 +8,8 @@ from typing import ClassVar, NamedTuple
 
 import attrs
 
-UNSURE = 0.5  # between 0, where a label is absent, and 1, where it is present
+UNSURE = 0.5
+"""The target where a label may or may not sound. It lies between 0, for absent, and 1, for present."""
 
 
 @attrs.frozen
@@ -103,9 +104,11 @@ class DatasetReader:
         self.dataset = as_dataset(path, label_column)
 
     def recognises(self) -> bool:
+        """Whether `self.path` has the layout that this class reads."""
         raise NotImplementedError
 
     def clips(self) -> Iterable[Clip]:
+        """The recordings of the dataset at `self.path`, with their labels."""
         raise NotImplementedError
 
     def rows(self) -> list[LabelRow] | None:

@@ -48,4 +48,5 @@ def is_litter(name: str) -> bool:
 
 
 def is_store(folder: Path) -> bool:
+    """Whether a folder is a feature store."""
     return (folder / STORE_FILE).is_file()

@@ -30,6 +30,8 @@ _JOIN_SECONDS = 0.4  # sounds with less between them are one event
 
 @attrs.frozen
 class SceneOptions:
+    """How `mix_scenes` mixes its scenes."""
+
     sample_rate: int = option(16000, "The rate to mix at.", low=1000, high=768_000)
     count: int = option(10, "How many scenes.", low=1)
     length: Duration = option(Duration("1min"), "Of each scene; at most an hour.")

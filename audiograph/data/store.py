@@ -20,7 +20,11 @@ FORMAT = 1
 
 
 class FeatureStore(torch.utils.data.Dataset[dict[str, Any]]):
-    """Item n has a recording's `values [frames, *shape]`, `times`, `target [labels]`, `labels`, `events` and `file`."""
+    """A folder that `extract` wrote, as a PyTorch dataset: `FeatureStore(folder)[n]` is a dict for one recording.
+
+    It has the tensors `values [frames, *shape]`, `times [frames]` in seconds and `target [labels]` in the order of the
+    store's `labels`. It also has the recording's `labels`, its `events` as `(label, onset, offset)`, and its `file`.
+    """
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
@@ -82,7 +86,7 @@ class FeatureStore(torch.utils.data.Dataset[dict[str, Any]]):
         return self._by_path[clip.path, clip.channel]["fingerprint"]
 
     def require_current(self) -> None:
-        """Recordings may be gone, but those that are there must be as they were."""
+        """Raise an error if a recording has changed since it was extracted. One that is gone is no error."""
         for (path, _), row in self._by_path.items():
             if stamp(path) not in (None, row["stamp"]) and fingerprint(path) != row["fingerprint"]:
                 raise AudiographError(f"{self.folder} is stale: {path} has changed. Run `audiograph extract` again.")

@@ -40,11 +40,14 @@ def as_cell(text: str) -> str:
 
 @attrs.frozen
 class Row:
+    """One row of a table. Columns count from 0, and None stands for a column that is not there."""
+
     place: str  # `file:line`
     cells: list[str]
     decimals: str = ""  # the decimal marks that the file surely uses
 
     def text(self, column: int | None) -> str:
+        """The cell, or "" if there is none."""
         return self.cells[column] if column is not None and column < len(self.cells) else ""
 
     def number(self, column: int | None) -> float | None:
@@ -59,15 +62,17 @@ class Row:
         return number
 
     def is_number(self, column: int) -> bool:
+        """Whether the cell holds a number from 0 up."""
         return _number(self.text(column)) is not None
 
     def error(self, message: str) -> AudiographError:
+        """An error to raise, whose message starts with the row's file and line."""
         return AudiographError(f"{self.place}: {message}")
 
 
 @attrs.frozen(slots=False)
 class Table:
-    """Text, kept column by column so that a million rows are read quickly."""
+    """What `read_table` returns. Its text is kept column by column, so that a million rows are read quickly."""
 
     path: Path
     header: list[str]
@@ -88,13 +93,15 @@ class Table:
 
     @cached_property
     def rows(self) -> list[Row]:
+        """All rows below the header."""
         return [self.row(index) for index in range(len(self.lines))]
 
     def row(self, index: int) -> Row:
+        """One row, counted from 0 below the header."""
         return Row(f"{self.path}:{self.lines[index]}", [column[index] for column in self.columns], self._decimals)
 
     def column(self, *names: str) -> int | None:
-        """The first of `names` that is there."""
+        """The number of the first of `names` that the header has, whatever its case and punctuation."""
         own = [plain(name) for name in self.header]
         found = next((plain(name) for name in names if plain(name) in own), None)
         if found is not None and own.count(found) > 1:
@@ -102,6 +109,7 @@ class Table:
         return None if found is None else own.index(found)
 
     def texts(self, column: int | None) -> list[str]:
+        """A column's cells. They are all empty if `column` is None."""
         return [""] * len(self.lines) if column is None else self.columns[column]
 
     def numbers(self, column: int | None) -> list[float | None]:
@@ -173,6 +181,7 @@ def read_grid(path: Path, rank: Callable[[list[str], str], int], separators: str
 
 
 def read_text(path: Path) -> str:
+    """A UTF-8 or UTF-16 file of at most 1 GiB, as text."""
     if path.stat().st_size > MOST_BYTES:
         raise AudiographError(f"{path}: a table may hold at most 1 GiB.")
     content = path.read_bytes()
@@ -208,6 +217,7 @@ def _number(text: str) -> float | None:
 
 
 def csv_line(cells: Iterable[object], separator: str = ",") -> str:
+    """One line of CSV, without its line end. Text cells go through `as_cell`."""
     line = io.StringIO()
     csv.writer(line, delimiter=separator).writerow(as_cell(cell) if isinstance(cell, str) else cell for cell in cells)
     return line.getvalue().removesuffix("\r\n")

@@ -48,6 +48,8 @@ class Score:
 
 @attrs.frozen(slots=False)
 class Comparison:
+    """What `compare` returns. `runs` has a run for each variant, fold and seed."""
+
     dataset: str
     runs: list[Run]
     differences: dict[str, list[str]]
@@ -61,7 +63,10 @@ class Comparison:
 
     @cached_property
     def scores(self) -> dict[str, Score]:
-        """Every variant is scored on the same draws of sources and of seeds, which pairs them."""
+        """By variant: the main metric's `value` and `difference` from the baseline, their intervals, and a `verdict`.
+
+        Every variant is scored on the same draws of sources and of seeds, which pairs them.
+        """
         sources = {name: n for n, name in enumerate(dict.fromkeys(part[0] for run in self.runs for part in run.parts))}
         seeds, names = 1 + max(run.seed for run in self.runs), list(self.by_variant)
         sums = np.zeros((len(sources), seeds, len(names), 2))
@@ -93,6 +98,7 @@ class Comparison:
         return scores
 
     def mean(self, variant: str, metric: str) -> float | None:
+        """A metric's mean over a variant's runs, or None if they do not have it."""
         values = [run.metrics[metric] for run in self.by_variant[variant] if metric in run.metrics]
         return float(np.mean(values)) if values else None
 

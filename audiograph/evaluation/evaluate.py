@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 @attrs.frozen
 class Evaluation:
+    """What `evaluate` returns. `metrics` is what `audiograph eval --json` prints."""
+
     metrics: dict[str, Any]
     headline: str  # the name of the main metric
     parts: list[tuple[str, float, float]]  # each clip's source, and its share of that metric's two sums

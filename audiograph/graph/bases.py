@@ -15,7 +15,7 @@ class Pointwise(Node):
     """Each output frame is a function of the input frames at the same time. Write `compute`."""
 
     def compute(self, *frames: Any, **_: Any) -> Tensor:
-        """Takes one `[batch, frames, *shape]` tensor for each port."""
+        """Return the output, given one `[batch, frames, *shape]` tensor for each port."""
         raise NotImplementedError
 
     def step(self, inputs: Inputs, state: State) -> tuple[Tensor, State]:
@@ -38,6 +38,7 @@ class Windowed(Node):
         left: int | None = None,
         shape: tuple[int, ...] | None = None,
     ) -> None:
+        """`size`, `hop` and `left` count input frames, or samples for audio. `shape` is that of one output frame."""
         left = size // 2 if left is None else left
         if size < 1 or hop < 1 or left < 0:
             raise ValueError(f"a window needs size >= 1, hop >= 1 and left >= 0, not {size}, {hop} and {left}.")
@@ -84,6 +85,7 @@ class Recurrent(Node):
         raise NotImplementedError
 
     def compute(self, frames: Tensor, memory: Tensor) -> Tensor:
+        """Return the output, given the input and the memory at each frame, both `[batch, frames, *shape]`."""
         raise NotImplementedError
 
     def initial_state(self, batch: int) -> State:

@@ -25,9 +25,10 @@ class Wired:
 
 
 class Block(Node):
-    """Has parts in place of a `step`. They join the graph's own plan, which masks and aligns their edges.
+    """A node made of other nodes, its parts. Call `add` in the constructor, and write no `step`.
 
-    `self.output` is always the spec of the last part added, and that part gives the block's output.
+    audiograph masks and aligns the parts as it does a pipeline's nodes. `self.output` is always the spec of the last
+    part added, and that part gives the block's output.
     """
 
     def __init__(self, config: Any, frames: Spec, **ports: Spec | None) -> None:

@@ -21,6 +21,7 @@ from audiograph.graph.limits import (
 from audiograph.graph.span import Count, Span
 
 State = tuple[Tensor, ...]
+"""What a node remembers between steps: tensors of fixed shapes, whose first axis is the batch."""
 
 
 @attrs.frozen
@@ -45,16 +46,18 @@ class Inputs:
 
     @property
     def frames(self) -> Tensor:
+        """`[batch, frames, *shape]`: the input of the first port."""
         return self.ports[0]
 
     @property
     def valid(self) -> Tensor:
+        """`[batch, frames]`: false for the frames before a recording's start and after its end."""
         return self.span.valid
 
 
 @attrs.frozen
 class LearnedFilters:
-    """A filterbank before and after training, in hertz. A module's method `learned_filters` gives one."""
+    """A filterbank before and after training, in hertz. A node's method `learned_filters` returns one."""
 
     start_centres: list[float]
     start_widths: list[float]
@@ -79,6 +82,10 @@ class Node(nn.Module, Configurable):
     def __init__(
         self, config: Any, frames: Spec, *, shape: tuple[int, ...] | None = None, timing: Timing = ONE_FOR_ONE
     ) -> None:
+        """`frames` is the spec of the first port, and becomes `self.input`. This also sets the spec `self.output`.
+
+        `shape` is that of one output frame. Without it, the output has the input's features.
+        """
         super().__init__()
         self.config = config
         self.input = frames
@@ -89,11 +96,11 @@ class Node(nn.Module, Configurable):
         require_within((timing.delay + 1) / self.output.rate, MOST_WAIT_SECONDS, "seconds to give a frame")
 
     def initial_state(self, batch: int) -> State:
-        """Batch-first tensors whose shapes never change. The runtime moves them to the device."""
+        """The state at the start of a recording, for `batch` rows. audiograph moves it to the device."""
         return ()
 
     def step(self, inputs: Inputs, state: State) -> tuple[Tensor, State]:
-        """The output for a positive multiple of `timing.takes` frames, and the next state."""
+        """Return the output `[batch, frames, *shape]` and the next state. Frames come in multiples of `takes`."""
         raise NotImplementedError
 
     def length(self, frames: Count) -> Count:

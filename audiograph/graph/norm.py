@@ -14,6 +14,7 @@ class MaskedBatchNorm(nn.BatchNorm1d):
     momentum: float
 
     def forward(self, values: Tensor, span: Span) -> Tensor:  # type: ignore[override]
+        """Call it as `norm(values, inputs.span)` in a node's `step`."""
         if not self.training:
             scale = self.weight * torch.rsqrt(self.running_var + self.eps)
             return torch.addcmul(self.bias - self.running_mean * scale, values, scale)

@@ -55,7 +55,11 @@ def extract(
     ray: str | None = None,
     progress: Progress = unwatched,
 ) -> FeatureStore:
-    """Write `node`'s frames for every recording. Shards that are whole and current are kept."""
+    """Write the frames of `node`, by default the frontend, for every recording into the feature store `out`.
+
+    What is there already and still current is kept. `workers` is the number of processes, and `ray` a cluster's
+    address.
+    """
     folder, node = Path(out).absolute(), _chosen(graph.eval(), node)
     if is_store(Path(dataset)):
         raise AudiographError(f"{dataset} is a feature store. `extract` reads recordings.")

@@ -27,10 +27,10 @@ def load(
     weights: bool = True,
     registry: Registry | None = None,
 ) -> Any:
-    """Build a `Graph`, in eval mode, from a pipeline's name, a YAML file, a model folder or a dict.
+    """Open a pipeline's name, a YAML file, a model folder or a dict as a `Graph`, in eval mode.
 
-    `set` changes options, as in `{"events.on": 0.7}`. `weights=False` starts a model at random.
-    An .onnx file from `export` gives a `Compiled` model, which streams and runs in the same way, without torch.
+    `set` changes options, as in `{"events.on": 0.7}`. `weights=False` starts a model at random. An .onnx file from
+    `export` gives a `Compiled` model, which streams and runs in the same way, without torch.
     """
     registry = registry or installed()
     if _is_exported(pipeline):

@@ -46,7 +46,10 @@ class Nodes(nn.Module):
 
 
 class Graph(nn.Module, Model):
-    """A pipeline as a `torch.nn.Module`, from `ag.load`. Called on a batch or streamed, it gives the same."""
+    """A pipeline as a `torch.nn.Module`, from `ag.load`. A batch and a stream give the same results.
+
+    `graph.nodes[name]` is one of its nodes.
+    """
 
     _anchor: Tensor
 
@@ -73,6 +76,7 @@ class Graph(nn.Module, Model):
 
     @property
     def device(self) -> torch.device:
+        """The device that it computes on. `graph.to(device)` moves it."""
         return self._anchor.device
 
     @property

@@ -25,7 +25,7 @@ class Model:
         return False
 
     def ready(self) -> None:
-        """Prepare to give results for users, and refuse if they would be meaningless."""
+        """Switch to eval mode, and raise `PipelineError` if a node still has random weights."""
 
     def needs_whole_clip(self, outputs: Sequence[str] | None = None) -> bool:
         return False
@@ -42,15 +42,18 @@ class Model:
         return Streams(self.engine(self.frame_names(names), slots, compiled), slots, names, self.decoders(names))
 
     def stream(self, *, compiled: bool = True, outputs: Sequence[str] | None = None) -> Stream:
-        """Open one live stream."""
+        """Open one live stream that gives `outputs`, by default the pipeline's own.
+
+        `compiled=False` skips compiling the step, so the stream starts sooner and runs more slowly.
+        """
         return Stream(self.streams(1, compiled=compiled, outputs=outputs))
 
     def whole(self, recordings: Sequence[Samples], outputs: Sequence[str] | None = None) -> list[Outputs]:
-        """The results of each whole recording, as a batch of one."""
+        """The results of each whole recording, each as a batch of one."""
         raise NotImplementedError
 
     def fingerprint(self, outputs: Sequence[str]) -> str:
-        """Changes with everything that `outputs` depend on."""
+        """A key that changes with the wiring, options, weights, code and files that `outputs` depend on."""
         return fingerprint(self.pipeline, self.pipeline.upstream([owner_of(name) for name in outputs]))
 
     def known_outputs(self) -> list[str]:

@@ -13,7 +13,7 @@ from audiograph.runtime.graph import Graph
 
 
 class CheckFailed(AssertionError):
-    """`check` names the rule that was broken."""
+    """Raised by the checks. Its attribute `check` names the rule that was broken."""
 
     def __init__(self, check: str, detail: str) -> None:
         super().__init__(f"{check}: {detail}")
@@ -21,7 +21,7 @@ class CheckFailed(AssertionError):
 
 
 def probe_audio(samples: int, seed: int = 0) -> Samples:
-    """A gliding tone in noise, whose level jumps often."""
+    """Test audio of `samples` samples: a gliding tone in noise, whose level jumps often."""
     random = np.random.default_rng(seed)
     levels = 10 ** random.uniform(-2, -0.5, 12)[np.arange(samples) * 12 // max(samples, 1)]
     glide = np.sin(np.cumsum(np.linspace(random.uniform(0.05, 2), random.uniform(0.05, 2), samples)))
@@ -63,7 +63,10 @@ def check_stream(
     outputs: Sequence[str] | None = None,
     check: str = "chunking",
 ) -> float:
-    """Push `samples` in chunks of `sizes`, or of random sizes, and compare with the offline result."""
+    """Raise `CheckFailed` unless a stream of `samples` gives what the whole recording gives.
+
+    The audio is pushed in chunks of `sizes`, or of random sizes. Returns the largest difference.
+    """
     outputs = graph.frame_names(graph.output_names(outputs))  # the same events do not show the same scores
     if sizes is None:
         random, block = np.random.default_rng(len(samples)), graph.plan(outputs).block

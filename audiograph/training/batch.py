@@ -9,6 +9,8 @@ from torch import Tensor
 
 @attrs.frozen
 class Batch:
+    """The crops of one training step, with their targets."""
+
     audio: Tensor  # [batch, samples], zero after each row's length
     lengths: Tensor  # [batch]
     labels: Tensor  # [batch, classes]: what the crop holds, from 0 to 1
@@ -18,6 +20,7 @@ class Batch:
     clean: Tensor | None = None  # `audio` as it was before the recipe's `degrade`, if that has any
 
     def with_(self, **changes: Any) -> "Batch":
+        """A copy with some fields changed."""
         return attrs.evolve(self, **changes)
 
     def to(self, device: torch.device) -> "Batch":
@@ -32,15 +35,21 @@ class Batch:
 
 
 class Augmentation(Protocol):
+    """Changes each training batch. Write an attrs class, whose fields are its options, with this method."""
+
     def __call__(self, batch: Batch, generator: torch.Generator) -> Batch:
         """Change audio, lengths and labels together. `generator` is on the batch's device."""
 
 
 class Loss(Protocol):
+    """Scores predictions against targets. Write an attrs class, whose fields are its options, with this method."""
+
     def __call__(self, logits: Tensor, targets: Tensor, exclusive: bool) -> Tensor:
         """One term for each of `[..., classes]`. `exclusive` says that the scores are a softmax."""
 
 
 class Objective(Protocol):
+    """Decides where the loss is taken. Write an attrs class, whose fields are its options, with this method."""
+
     def __call__(self, graph: Any, batch: Batch, loss: Loss) -> Tensor:
         """Run the graph on the batch, and return the number to minimise."""

@@ -74,7 +74,10 @@ class Mono:
 def to_mono(
     chunks: Iterable[tuple[Samples, int]], sample_rate: int, channel: int | None, name: str
 ) -> Iterator[Samples]:
-    """Takes `[samples, channels]` with their rate. What was read before an error is all passed on."""
+    """Turn pairs of `[samples, channels]` and their rate into chunks of mono audio at `sample_rate`.
+
+    Channels are mixed unless `channel` picks one. What was read before an error is all passed on.
+    """
     mono = None
     try:
         for chunk, rate in chunks:

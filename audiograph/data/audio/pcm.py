@@ -8,6 +8,8 @@ ENCODINGS = {"s16le": ("<i2", 2**-15), "s32le": ("<i4", 2**-31), "f32le": ("<f4"
 
 
 class Pcm:
+    """Decodes raw interleaved samples: `Pcm(encoding, channels)`, where `encoding` is `s16le`, `s32le` or `f32le`."""
+
     def __init__(self, encoding: str, channels: int) -> None:
         kind, self._scale = ENCODINGS[encoding]
         self._kind, self._channels, self._rest = np.dtype(kind), channels, b""

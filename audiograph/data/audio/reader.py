@@ -37,22 +37,29 @@ _PIPED = re.compile(rb"Ogg|fLa|ID3|FOR|\x1aE\xdf|\.sn|caf|G@|\xff[\xe2\xe3\xf1-\
 
 
 def read_audio(path: str | os.PathLike[str], sample_rate: int, channel: int | None = None) -> Samples:
-    """A whole file. Channels count from 1, and are mixed unless one is picked."""
+    """Read a whole file as float32 `[samples]`, resampled to `sample_rate` hertz.
+
+    Channels are mixed unless `channel` picks one, counting from 1. A file that cannot be read raises `InputError`.
+    """
     return np.concatenate([np.zeros(0, np.float32), *stream_audio(path, sample_rate, channel)])
 
 
 def stream_audio(path: str | os.PathLike[str], sample_rate: int, channel: int | None = None) -> Iterator[Samples]:
-    """A file in chunks, so that memory does not grow with its length."""
+    """As `read_audio`, but in chunks, so that memory does not grow with the length of the file."""
     return to_mono(decode_file(Path(path)), sample_rate, channel, os.fspath(path))
 
 
 def count_channels(path: str | os.PathLike[str]) -> int:
+    """How many channels an audio file has."""
     with closing(decode_file(Path(path))) as chunks:  # type: ignore[type-var]
         return next((chunk.shape[1] for chunk, _ in chunks), 1)
 
 
 def decode_pipe(pipe: BinaryIO, name: str) -> Chunks:
-    """Audio that cannot be sought in, passed on as it arrives."""
+    """Decode a pipe's audio as it arrives, into pairs of `[samples, channels]` and their rate in hertz.
+
+    `name` stands for the pipe in messages. Pass the result to `to_mono`.
+    """
     reader = Pipe(pipe)
     if not reader.head.startswith(WAV_MARKS) and not _PIPED.match(reader.head):
         raise InputError(f"{name}: it has no audio header. For raw PCM, give --rate, and --channels or --encoding.")

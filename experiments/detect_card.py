@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import audiograph as ag
-from audiograph.data.scenes import SceneOptions, mix_scenes, write_scenes
+from audiograph.data.scenes import SceneOptions, scenes_of, write_scenes
 
 CITY = {
     "air_conditioner": "Air conditioning",
@@ -77,7 +77,7 @@ def esc10(graph, data):
 
 def scenes(graph, data, fold=5):
     with tempfile.TemporaryDirectory() as folder:
-        write_scenes(mix_scenes(data / "esc10", SceneOptions(count=30), fold), RATE, Path(folder, "scenes"))
+        write_scenes(scenes_of(data / "esc10", SceneOptions(count=30), fold, False), RATE, Path(folder, "scenes"))
         metrics = ag.evaluate(graph, Path(folder, "scenes")).metrics
     yield (
         "scenes: segment F1; onset delay",

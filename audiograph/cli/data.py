@@ -48,9 +48,9 @@ def scenes(
     plugin: options.Plugins = None,
 ) -> None:
     """Mix labelled clips into scenes with known onsets: a dataset for training or scoring a detector."""
-    from audiograph.data.scenes import SceneOptions, mix_scenes, write_scenes
+    from audiograph.data.scenes import SceneOptions, scenes_of, write_scenes
     from audiograph.pipeline.convert import structure
 
     chosen = structure(SceneOptions, options.settings(set))
-    write_scenes(mix_scenes(options.dataset(dataset, column, table, skip), chosen, fold, rest), chosen.sample_rate, out)
+    write_scenes(scenes_of(options.dataset(dataset, column, table, skip), chosen, fold, rest), chosen.sample_rate, out)
     print(out)

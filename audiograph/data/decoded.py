@@ -1,10 +1,8 @@
 """A dataset's audio, decoded once into a memory-mapped file, so that it need not fit in memory."""
 
-import hashlib
 import logging
 import tempfile
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -15,15 +13,6 @@ from audiograph.data.audio import stream_audio
 from audiograph.data.dataset import Clip
 
 log = logging.getLogger(__name__)
-
-
-def fingerprint(path: Path) -> str:
-    """Names a recording by its bytes, wherever it has been moved. Decoding reports one that cannot be read."""
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    except OSError:
-        return ""
 
 
 def decode(

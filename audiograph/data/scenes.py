@@ -2,9 +2,11 @@
 
 import io
 import itertools
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -13,12 +15,13 @@ import soundfile
 from audiograph.core.duration import Duration
 from audiograph.core.ends import Samples
 from audiograph.core.errors import AudiographError
-from audiograph.core.files import whole_folder
+from audiograph.core.files import whole_folder, write_text
 from audiograph.core.options import option
 from audiograph.core.progress import unwatched
 from audiograph.core.spec import Spec
 from audiograph.data.dataset import Mark
 from audiograph.data.decoded import decode
+from audiograph.data.fingerprints import MADE_OF_FILE, Sketch, file_fingerprint
 from audiograph.data.noise import coloured_noise
 from audiograph.data.reading import read_dataset
 from audiograph.data.splits import Fold, hold_out
@@ -40,16 +43,30 @@ class SceneOptions:
     seed: int = option(0, "The same seed gives the same scenes.", low=0)
 
 
+class Scene(NamedTuple):
+    audio: Samples
+    marks: list[Mark]
+    takes: list[Take]  # that were mixed into it
+
+
 def mix_scenes(
     dataset: str | os.PathLike[str], options: SceneOptions, fold: Fold = None, rest: bool = False
 ) -> Iterator[tuple[Samples, list[Mark]]]:
     """Scenes of the clips in `fold`, or in the `rest`. A clip's label holds where the clip is near its loudest."""
+    return ((scene.audio, scene.marks) for scene in scenes_of(dataset, options, fold, rest))
+
+
+def scenes_of(dataset: str | os.PathLike[str], options: SceneOptions, fold: Fold, rest: bool) -> Iterator[Scene]:
     rate = options.sample_rate
     samples = Spec.audio(rate).frames(options.length)
     if samples > 3600 * rate or not options.snr:
         raise AudiographError("A scene lasts at most an hour, and needs an `snr`.")
     clips = read_dataset(dataset)
-    clips = clips if fold in (None, "none") else hold_out(clips, fold)[not rest]
+    if fold not in (None, "none"):
+        others, held = hold_out(clips, fold)
+        clips = others if rest else held
+    elif rest:
+        raise AudiographError("--rest means all folds but one. Name that one with --fold.")
     decoded = decode([clip for clip in clips if clip.labels and clip.marks is None], rate, unwatched)
     takes = [take for clip, audio in decoded if (take := audio_take(clip, audio, rate)).levels.max() > 0]
     if not takes:
@@ -59,17 +76,19 @@ def mix_scenes(
     for _ in range(options.count):
         floor = 10 ** (random.uniform(-60, -50) / 20)
         scene, marks = floor * coloured_noise(samples, "pink" if random.random() < 0.5 else "brown", random), []
-        tracks = int(np.ceil(options.busy))
+        tracks, used = int(np.ceil(options.busy)), []
         for _ in range(tracks):
             end = 0
             while True:
-                sound, own = _trimmed(takes[next(order)], rate)
+                take = takes[next(order)]
+                sound, own = _trimmed(take, rate)
                 start = end + int(random.uniform(0.5, 1.5) * len(sound) * (tracks / options.busy - 1))
                 if (end := start + len(sound)) > samples:
                     break
                 scene[start:end] += sound * floor * 10 ** (random.uniform(min(options.snr), max(options.snr)) / 20)
                 marks += [attrs.evolve(m, onset=m.onset + start / rate, offset=m.offset + start / rate) for m in own]
-        yield scene.astype(np.float32), sorted(marks, key=lambda mark: mark.onset)
+                used.append(take)
+        yield Scene(scene.astype(np.float32), sorted(marks, key=lambda mark: mark.onset), used)
 
 
 def _trimmed(take: Take, rate: int) -> tuple[Samples, list[Mark]]:
@@ -87,13 +106,17 @@ def _trimmed(take: Take, rate: int) -> tuple[Samples, list[Mark]]:
     ]
 
 
-def write_scenes(scenes: Iterator[tuple[Samples, list[Mark]]], sample_rate: int, out: Path) -> None:
-    """As a dataset: WAV files, and a `metadata.csv` of timed events."""
+def write_scenes(scenes: Iterator[Scene], sample_rate: int, out: Path) -> None:
+    """As a dataset: WAV files, a `metadata.csv` of timed events, and a note of the clips in each for `eval`."""
+    made_of = {}
     rows: list[list[object]] = []
     with whole_folder(out) as folder:
-        for number, (audio, marks) in enumerate(scenes, 1):
+        for number, (audio, marks, takes) in enumerate(scenes, 1):
             name, wav = f"scene-{number:04}.wav", io.BytesIO()
             soundfile.write(wav, audio, sample_rate, "FLOAT", format="WAV")
             (folder / name).write_bytes(wav.getbuffer())
             rows += [[name, m.label, round(m.onset, 4), round(m.offset, 4)] for m in marks] or [[name, "", "", ""]]
+            names = ((file_fingerprint(take.clip.path), str(Sketch(take.values))) for take in set(takes))
+            made_of[Path(name).stem] = sorted(itertools.chain(*names))
+        write_text(folder / MADE_OF_FILE, json.dumps(made_of))
         write_csv(folder / "metadata.csv", ["file_name", "label", "onset", "offset"], rows)

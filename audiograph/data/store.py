@@ -12,7 +12,7 @@ from audiograph.core.errors import AudiographError
 from audiograph.core.files import stamp
 from audiograph.core.spec import Spec
 from audiograph.data.dataset import Clip, Mark
-from audiograph.data.decoded import fingerprint
+from audiograph.data.fingerprints import file_fingerprint
 from audiograph.data.folders import STORE_FILE
 from audiograph.data.takes import Take
 
@@ -85,10 +85,14 @@ class FeatureStore(torch.utils.data.Dataset[dict[str, Any]]):
     def fingerprint(self, clip: Clip) -> str:
         return self._by_path[clip.path, clip.channel]["fingerprint"]
 
+    def sounds_in(self, clip: Clip) -> list[str]:
+        row = self._by_path[clip.path, clip.channel]
+        return row.get("sounds", [row["fingerprint"]])  # earlier releases kept no sketch
+
     def require_current(self) -> None:
         """Raise an error if a recording has changed since it was extracted. One that is gone is no error."""
         for (path, _), row in self._by_path.items():
-            if stamp(path) not in (None, row["stamp"]) and fingerprint(path) != row["fingerprint"]:
+            if stamp(path) not in (None, row["stamp"]) and file_fingerprint(path) != row["fingerprint"]:
                 raise AudiographError(f"{self.folder} is stale: {path} has changed. Run `audiograph extract` again.")
 
 

@@ -13,12 +13,15 @@ from typing import Any
 
 import attrs
 
-from audiograph.core.files import stamp, write_text
+from audiograph.core.files import write_text
 from audiograph.core.progress import Progress, unwatched
+from audiograph.core.registry import installed
 from audiograph.data.dataset import Dataset
+from audiograph.data.fingerprints import dataset_fingerprint
 from audiograph.data.folders import is_store
 from audiograph.data.reading import keep_labels, labels_of, read_dataset
 from audiograph.data.splits import Fold, hold_out, with_folds
+from audiograph.data.store import FeatureStore
 from audiograph.data.table import write_csv
 from audiograph.evaluation.comparison import Comparison, Run
 from audiograph.evaluation.evaluate import evaluate
@@ -27,7 +30,7 @@ from audiograph.jobs.workers import spread
 from audiograph.pipeline.resolve import PIPELINE_FILE
 from audiograph.runtime.graph import load
 from audiograph.training.train import train
-from audiograph.training.transfer import RANDOM, Start
+from audiograph.training.transfer import RANDOM, Start, open_donor
 
 log = logging.getLogger(__name__)
 
@@ -67,21 +70,18 @@ def compare(
 
     folder, path = Path(out), Path(dataset)
     clips = read_dataset(dataset, label_column=label_column)
-    clips = keep_labels(clips, labels) if labels else clips
-    # Every run trains and scores on these very clips, and so deals the same folds.
-    task = Task(Dataset(path, clips=clips), tuple(labels), () if is_store(path) else tuple(snrs), device)
     has_test = any(clip.split == "test" for clip in clips) and all(clip.fold is None for clip in clips)
-    chosen: Sequence[Fold] = folds or (
-        [None] if has_test else sorted({c.fold for c in with_folds(clips) if c.fold is not None})
-    )
+    clips = clips if has_test and not folds else with_folds(clips)  # of all the labels, as `train` and `eval` deal them
+    clips = keep_labels(clips, labels) if labels else clips
+    task = Task(Dataset(path, clips=clips), tuple(labels), () if is_store(path) else tuple(snrs), device)
+    chosen: Sequence[Fold] = folds or sorted({clip.fold for clip in clips if clip.fold is not None}) or [None]
     for fold in chosen:
         hold_out(clips, fold)  # refuses a fold that is not there
-    variants = variants_of(pipelines, set or {}, vary or {}, labels or labels_of(clips))
-    if init == RANDOM:
-        variants = [each.starting_from(RANDOM) for each in variants]
-    elif init is not None:
-        scratch = variants_of(pipelines[:1], set or {}, {}, labels or labels_of(clips))[0].starting_from(RANDOM)
-        variants = [attrs.evolve(scratch, name="from scratch"), *(each.starting_from(init) for each in variants)]
+    start = init if init in (None, RANDOM) else open_donor(init, installed())[1].resolve()
+    variants = variants_of(pipelines, set or {}, vary or {}, labels or labels_of(clips), start and str(start))
+    if init not in (None, RANDOM):
+        (scratch,) = variants_of(pipelines[:1], set or {}, {}, labels or labels_of(clips), RANDOM)
+        variants.insert(0, attrs.evolve(scratch, name="from scratch"))
     if any(each.facts["starts from"] != Start().name for each in variants):
         log.info("Starts: %s", "; ".join(f"{each.name} from {each.facts['starts from']}" for each in variants))
     differing = differences(variants, vary or {})
@@ -91,10 +91,10 @@ def compare(
             name,
             "; ".join(f"{v.name} {value}" for v, value in zip(variants, values, strict=True)),
         )
-    data = [(attrs.astuple(clip)[1:5], clip.path.name, (stamp(clip.path) or [0])[0]) for clip in clips]
+    data = dataset_fingerprint(clips, map(FeatureStore(path).fingerprint, clips) if is_store(path) else None)
     jobs = []
     for fold, seed, variant in itertools.product(chosen, range(seeds), variants):
-        key = hashlib.sha256(repr((variant.written, data, fold)).encode()).hexdigest()[:10]
+        key = hashlib.sha256(f"{variant.fingerprint}{data}".encode()).hexdigest()[:10]
         jobs.append((variant, fold, seed, folder / "runs" / f"{variant.slug}-fold{fold or 'test'}-seed{seed}-{key}"))
     folder.mkdir(parents=True, exist_ok=True)
     runs = []

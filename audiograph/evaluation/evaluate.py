@@ -9,16 +9,18 @@ from typing import Any
 import attrs
 import numpy as np
 
+from audiograph.core.ends import Samples
 from audiograph.core.errors import AudiographError, suggest
 from audiograph.core.progress import Progress, unwatched
 from audiograph.data.dataset import Clip
+from audiograph.data.fingerprints import Heard
 from audiograph.data.noise import Colour, with_noise
 from audiograph.data.reading import labels_of, read_dataset, relabelled
 from audiograph.data.splits import Fold, hold_out
 from audiograph.data.table import plain
 from audiograph.data.takes import Take
 from audiograph.evaluation.scorecard import Scorecard
-from audiograph.pipeline.model import read_weights
+from audiograph.pipeline.model import heard_by
 from audiograph.runtime.accounting import Usage, accounts
 from audiograph.runtime.graph import Graph
 from audiograph.training.material import Material, open_material
@@ -59,12 +61,18 @@ def evaluate(
     material = open_material(Path(dataset), model, progress)
     if snrs and not material.spec.is_audio:
         raise AudiographError("Noise is added to audio, and a feature store has none. Evaluate on the recordings.")
-    takes = material.takes(_unheard(_in_model_labels(clips, model, aliases or {}), model, material))
-    if not takes:
-        raise AudiographError("None of the audio could be read.")
+    takes = _unheard(_in_model_labels(clips, model, aliases or {}), model, material)
     clips, seconds = [take.clip for take in takes], [len(take.values) / float(material.rate) for take in takes]
     usage = Usage(model)
-    card = Scorecard(model, clips, frame_scores(material.graph, [t.values for t in takes], progress, usage), seconds)
+
+    def scores_after(heard: float) -> list[Samples]:
+        return frame_scores(material.graph, [take.values[: max(1, int(heard * material.rate))] for take in takes])
+
+    frames = frame_scores(material.graph, [take.values for take in takes], progress, usage)
+    # Stored frames that depend on the whole recording cannot be cut short.
+    card = Scorecard(
+        model, clips, frames, seconds, None if model.needs_whole_clip([material.graph.source]) else scores_after
+    )
     metrics = {"recordings": len(takes), "labels": list(model.scores.labels), **card.metrics(), **usage.means()}
     metrics["multiply_adds"] = sum(account.multiply_adds for account in accounts(model, usage))
     noisy_parts = {}
@@ -110,11 +118,26 @@ def _in_model_labels(clips: Sequence[Clip], model: Graph, aliases: Mapping[str, 
     return [clip for clip in renamed if clip.labels or clip.marks is not None or not model.scores.exclusive]
 
 
-def _unheard(clips: Sequence[Clip], model: Graph, material: Material) -> list[Clip]:
-    heard = read_weights(model.pipeline.model)[1] if model.pipeline.model else set()
-    fresh = [clip for clip in clips if not heard or material.fingerprint(clip) not in heard]
+def _unheard(clips: Sequence[Clip], model: Graph, material: Material) -> list[Take]:
+    """Without the files that the model was trained on, their copies in other formats, and scenes that hold them."""
+    heard = Heard(heard_by(model.pipeline.model))
+    others = [clip for clip in clips if not heard.has_any([material.fingerprint(clip)])]
+    takes = material.takes(others)
+    fresh, from_own_set = [], False
+    for take in takes:
+        sketch, *made_of = material.sounds_in(take)
+        # Scenes that were held out of the very set that it trained on are that dataset's own split.
+        is_of_own_set = heard.has_any(made_of[:1])
+        from_own_set |= is_of_own_set
+        if not heard.has_any([sketch] if is_of_own_set else [sketch, *made_of]):
+            fresh.append(take)
+    if from_own_set:
+        log.warning("These scenes share clips with those that were trained on. For a fair score, mix another --fold.")
+    left_out = len(clips) - len(others) + len(takes) - len(fresh)
+    if others and not takes:
+        raise AudiographError("None of the audio could be read.")
     if not fresh:
         raise AudiographError("The model was trained on all of these recordings. Give others, or the fold it held out.")
-    if len(fresh) < len(clips):
-        log.info("Left out %d recordings that the model was trained on.", len(clips) - len(fresh))
+    if left_out:
+        log.info("Left out %d recordings that the model was trained on.", left_out)
     return fresh

@@ -32,6 +32,7 @@ def f1_parts(counts: Counts, label: str | None = None) -> tuple[int, int]:
 
 
 def macro_f1(counts: Counts) -> float:
+    """A label that is never found, or only falsely, counts as 0. sed_eval leaves some such labels out of its mean."""
     labels = {label for (label, _), count in counts.items() if count}
     return float(np.mean([f1(counts, label) for label in labels])) if labels else 0.0
 

@@ -1,7 +1,8 @@
 """One model's results on labelled recordings, as clip, event and stream metrics."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -21,11 +22,17 @@ _THRESHOLDS = np.linspace(0.01, 0.99, 50)
 
 
 class Scorecard:
-    """`frames` holds each clip's scores, and `seconds` its length."""
+    """`frames` holds each clip's scores, and `seconds` its length. `scores_after` scores their first seconds."""
 
     def __init__(
-        self, graph: Graph, clips: Sequence[Clip], frames: Sequence[Samples], seconds: Sequence[float]
+        self,
+        graph: Graph,
+        clips: Sequence[Clip],
+        frames: Sequence[Samples],
+        seconds: Sequence[float],
+        scores_after: Callable[[float], Sequence[Samples]] | None = None,
     ) -> None:
+        self._scores_after, self._needs_whole_clip = scores_after, graph.needs_whole_clip([graph.head])
         self.graph, self.clips, self.frames, self.seconds = graph, clips, frames, seconds
         self.spec = graph.scores
         self.truth = np.array([[label in clip.labels for label in self.spec.labels] for clip in clips])
@@ -96,7 +103,7 @@ class Scorecard:
             points = (list(self._above(threshold, self.timed)) for threshold in _THRESHOLDS)
             seconds = sum(self.seconds[n] for n in self.timed)
             metrics["psds"] = event_metrics.psds([self._marks(n) for n in self.timed], points, seconds)
-            metrics |= self._onset_delays()
+            metrics |= {} if self._needs_whole_clip else self._onset_delays()
         return metrics | self._stream_metrics() if whole else metrics
 
     def _marks(self, row: int) -> tuple[Mark, ...]:
@@ -135,7 +142,7 @@ class Scorecard:
         changes = sum(int(np.diff(own, axis=0).any(1).sum()) for own in verdicts)
         total = sum(self.seconds)
         metrics: dict[str, Any] = {"false_alarms_per_hour": false * 3600 / total, "flicker_per_second": changes / total}
-        if self.single:
+        if self.single and self._scores_after:
             times = [time for time in _HEARD if time <= np.median(self.seconds) + 0.1]
             right, truth = {f"{time:g}": self._right_after(time) for time in times}, self.truth[self.rows]
             metrics["accuracy_by_time_heard"] = {time: float(own.mean()) for time, own in right.items()}
@@ -152,8 +159,12 @@ class Scorecard:
         return not any(_touches(event, mark) for mark in self._marks(row))
 
     def _right_after(self, seconds: float) -> Any:
-        count = max(1, int((seconds - float(latency(self.graph))) * self.spec.rate) + 1)
-        answers = [clip_scores(self.frames[n][:count], self.spec.exclusive).argmax() for n in self.rows]
+        """From the frames that a stream has given by then. Where it would have none, the audio is cut there."""
+        count = math.floor((seconds - float(latency(self.graph))) * self.spec.rate) + 1
+        frames: Sequence[Samples] = [own[:count] for own in self.frames]
+        if self._scores_after and (self._needs_whole_clip or count < 1):
+            frames = self._scores_after(seconds)
+        answers = [clip_scores(frames[n], self.spec.exclusive).argmax() for n in self.rows]
         return self.truth[self.rows, answers]
 
 

@@ -1,7 +1,6 @@
 """The pipelines of a comparison, and how they differ."""
 
 import itertools
-import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,12 +12,13 @@ import torch
 from audiograph.core.duration import show_seconds
 from audiograph.core.errors import AudiographError
 from audiograph.core.registry import installed
-from audiograph.data.decoded import fingerprint
-from audiograph.pipeline.resolve import WEIGHTS_FILE
+from audiograph.data.fingerprints import dataset_fingerprint
+from audiograph.pipeline.fingerprint import fingerprint
 from audiograph.runtime.accounting import latency
 from audiograph.runtime.graph import Graph
 from audiograph.training.fresh import fresh_graph
-from audiograph.training.transfer import RANDOM, Start, open_donor, start_from
+from audiograph.training.material import background_clips
+from audiograph.training.transfer import start_from
 
 
 @attrs.frozen
@@ -26,31 +26,22 @@ class Variant:
     name: str
     pipeline: str
     settings: dict[str, Any]
-    written: dict[str, Any]
+    seed: int
+    fingerprint: str  # of the pipeline with the weights that it starts from, and of its background recordings
     facts: dict[str, str]  # what a fair comparison should hold equal, or at least know about
-    init: str | None = None
-
-    def starting_from(self, init: str | os.PathLike[str]) -> "Variant":
-        folder = None if init == RANDOM else open_donor(init, installed())[1].resolve()
-        return attrs.evolve(self, init=str(folder or RANDOM)).noting(Start(folder))
-
-    def noting(self, start: Start) -> "Variant":
-        """The donor's weights join `written`, so that runs from another donor are not taken for these."""
-        written = {key: value for key, value in self.written.items() if key != "init"}
-        written |= {"init": fingerprint(start.folder / WEIGHTS_FILE)} if start.folder else {}
-        return attrs.evolve(self, written=written, facts=self.facts | {"starts from": start.name})
+    init: str | None
 
     @property
     def slug(self) -> str:
         return re.sub(r"[^\w.=-]+", "_", self.name).strip("._")[-60:]
 
-    @property
-    def seed(self) -> int:
-        return self.written["train"]["seed"]
-
 
 def variants_of(
-    pipelines: Sequence[str], settings: Mapping[str, Any], vary: Mapping[str, Sequence[Any]], labels: Sequence[str]
+    pipelines: Sequence[str],
+    settings: Mapping[str, Any],
+    vary: Mapping[str, Sequence[Any]],
+    labels: Sequence[str],
+    init: str | None,
 ) -> list[Variant]:
     """Each is built here, so that a mistake in the last shows before the first is trained."""
     variants = []
@@ -61,8 +52,11 @@ def variants_of(
         name = ", ".join([_short(pipeline, pipelines)] * (len(pipelines) > 1 or not vary) + words)
         with torch.random.fork_rng([]):
             graph = fresh_graph(pipeline, {**settings, **changes}, labels, "cpu", installed())
-        variant = Variant(name, pipeline, {**settings, **changes}, graph.pipeline.written(), _facts(graph))
-        variants.append(variant.noting(start_from(None, graph)))
+            facts = _facts(graph) | {"starts from": start_from(init, graph).name}
+        key = fingerprint(graph.pipeline) + dataset_fingerprint(background_clips(graph))
+        variants.append(
+            Variant(name, pipeline, {**settings, **changes}, graph.pipeline.recipe.settings.seed, key, facts, init)
+        )
     if len({variant.name for variant in variants}) < len(variants):
         raise AudiographError("Two variants are the same. Name each pipeline and each value once.")
     return variants

@@ -1,7 +1,6 @@
 """One shard of a feature store: the unit that is run in parallel, resumed and retried."""
 
 import contextlib
-import hashlib
 import json
 from collections.abc import Sequence
 from functools import partial
@@ -16,7 +15,7 @@ from audiograph.core.faults import from_json, report, to_json
 from audiograph.core.files import stamp, whole_file, write_text
 from audiograph.data.audio import stream_audio
 from audiograph.data.dataset import Clip
-from audiograph.data.decoded import fingerprint
+from audiograph.data.fingerprints import Sketch, dataset_fingerprint, file_fingerprint, made_of
 from audiograph.data.takes import cell_levels
 from audiograph.jobs.drive import drive_files
 from audiograph.runtime.graph import Graph
@@ -29,21 +28,21 @@ def extract_shard(graph: Graph, node: str, clips: Sequence[Clip], shard: Path) -
 
     Faults in the audio are reported either way.
     """
-    paths, channels = [clip.path for clip in clips], [clip.channel for clip in clips]
-    stamps, note = [stamp(path) for path in paths], shard.with_suffix(".json")
-    key = hashlib.sha256(repr((graph.fingerprint([node]), paths, channels, stamps)).encode()).hexdigest()
+    note = shard.with_suffix(".json")
+    found = [{"stamp": stamp(clip.path), "fingerprint": file_fingerprint(clip.path)} for clip in clips]
+    unlabelled = [Clip(clip.path, (), source="", channel=clip.channel) for clip in clips]  # labels change no frame
+    key = [graph.fingerprint([node]), dataset_fingerprint(unlabelled, [str(each["fingerprint"]) for each in found])]
     files = shard, shard.with_suffix(".levels.npy")
     with contextlib.suppress(OSError, ValueError, KeyError):
         saved = json.loads(note.read_bytes())
         whole = saved["sizes"] == [file.stat().st_size for file in files]
         if saved["key"] == key and whole and not any("error" in row for row in saved["rows"]):
             report(*from_json(saved["faults"]))
-            return saved["rows"], True
+            return [row | each for row, each in zip(saved["rows"], found, strict=True)], True
     note.unlink(missing_ok=True)
     with whole_file(files[0]) as values, whole_file(files[1]) as levels:
         rows, faults = _write_frames(graph, node, clips, values, levels)
-    for row, path, own in zip(rows, paths, stamps, strict=True):
-        row |= {"shard": shard.name, "stamp": own, "fingerprint": fingerprint(path)}
+    rows = [row | each | {"shard": shard.name} for row, each in zip(rows, found, strict=True)]
     sizes = [file.stat().st_size for file in files]
     write_text(note, json.dumps({"key": key, "sizes": sizes, "rows": rows, "faults": to_json(faults)}))
     report(*faults)
@@ -60,24 +59,27 @@ def _write_frames(
     faults: list[AudioWarning] = []
     start = count = 0
     own: list[Samples] = []
+    sketch = Sketch()
     values.seek(_HEADER_BYTES)
     levels.seek(_HEADER_BYTES)
     for result in drive_files(graph, recordings, [graph.source, node], read_ahead=False):
         if result.outputs:
             frames = np.ascontiguousarray(result.outputs[node].row(0).cpu())
             values.write(frames.data)
-            own.append(cell_levels(result.outputs[graph.source].row(0).cpu().numpy(), cell))
+            audio = result.outputs[graph.source].numpy()
+            own.append(cell_levels(audio, cell))
+            sketch.add(audio)
             count += len(frames)
         if result.seconds is not None:
             by_cell = np.concatenate([*own, np.zeros(1, np.float32)])
             cells = (spec.seconds(np.arange(count)) * rate / cell + 1e-6).astype(int)
             levels.write(by_cell[cells.clip(0, len(by_cell) - 1)].data)
             error = result.error or (None if count else f"{result.recording.name}: it holds no samples.")
-            rows.append(
-                {"error": str(error)} if error else {"start": start, "frames": count, "seconds": result.seconds}
-            )
+            sounds = [str(sketch), *made_of(Path(result.recording.name))]
+            place = {"start": start, "frames": count, "seconds": result.seconds, "sounds": sounds}
+            rows.append({"error": str(error)} if error else place)
             faults += result.faults
-            start, count, own = start + count, 0, []
+            start, count, own, sketch = start + count, 0, [], Sketch()
     for file, shape in ((values, (start, *spec.shape)), (levels, (start,))):
         file.seek(0)
         np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})

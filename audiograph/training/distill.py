@@ -17,17 +17,19 @@ from audiograph.core.errors import AudiographError, suggest
 from audiograph.core.progress import Progress, unwatched
 from audiograph.core.registry import Registry, installed
 from audiograph.data.dataset import UNSURE, Clip
+from audiograph.data.fingerprints import dataset_fingerprint
 from audiograph.data.folders import find_audio
 from audiograph.data.reading import labels_of, read_dataset
 from audiograph.data.splits import Fold, hold_out
 from audiograph.data.takes import Take
+from audiograph.pipeline.fingerprint import fingerprint
 from audiograph.pipeline.model import read_weights, save_model
 from audiograph.pipeline.resolve import PipelineLike
 from audiograph.runtime.graph import Graph, load
 from audiograph.training.batch import Batch
 from audiograph.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 from audiograph.training.crops import Crops
-from audiograph.training.fit import Fit, run_key, steps_for, weights_digest
+from audiograph.training.fit import Fit, steps_for, weights_digest
 from audiograph.training.fresh import claimed, fresh_graph, require_free
 from audiograph.training.imitation import Imitation
 from audiograph.training.material import Material
@@ -76,15 +78,17 @@ def distill(
         heard += read_weights(master.pipeline.model)[1] if master.pipeline.model else []
 
         material = Material(max(graph, master, key=lambda each: each.sample_rate), progress)
-        lessons = Lessons(graph, material, material.takes(unlabelled), material.takes(marked), known)
-        heard += [material.fingerprint(clip) for clip in (*unlabelled, *marked)]
+        takes = material.takes(unlabelled), material.takes(marked)
+        lessons = Lessons(graph, material, *takes, known)
+        contents = [material.fingerprint(clip) for clip in (*unlabelled, *marked)]
+        heard += [*contents, *(sound for take in itertools.chain(*takes) for sound in material.sounds_in(take))]
         steps = steps_for(settings, lessons.seconds)
         counts = len(unlabelled), lessons.seconds / 60, len(graph.scores.labels), len(marked)
         log.info("Distilling on %d recordings (%.1f min), for %d labels; %d more have true labels.", *counts)
 
         held_open.enter_context(claimed(folder, overwrite))
-        truth = [(clip.labels, clip.marks) for clip in marked]
-        key = run_key(graph, truth, sorted(heard), master.pipeline.written(), weights_digest(master))
+        key = fingerprint(graph.pipeline) + fingerprint(master.pipeline)
+        key += dataset_fingerprint([*unlabelled, *marked], contents)
         checkpoint, objective = Checkpoint(folder / CHECKPOINT_FILE, key, overwrite), Imitation(graph, master, known)
 
         def validate() -> dict[str, float]:

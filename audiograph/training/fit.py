@@ -210,11 +210,6 @@ def steps_for(settings: Settings, seconds: float) -> int:
     return settings.steps or max(int(round(settings.effort * min(50 * math.sqrt(seconds), 10_000), -2)), 300)
 
 
-def run_key(graph: Graph, *data: object) -> str:
-    """Names a run by its pipeline, its starting weights, and whatever tells its `data` from another run's."""
-    return hashlib.sha256(repr((graph.pipeline.written(), weights_digest(graph), data)).encode()).hexdigest()
-
-
 def weights_digest(graph: Graph) -> str:
     digest = hashlib.sha256()
     for tensor in graph.nodes.state_dict().values():

@@ -6,7 +6,8 @@ from pathlib import Path
 from audiograph.core.errors import AudiographError
 from audiograph.core.progress import Progress
 from audiograph.data.dataset import Clip
-from audiograph.data.decoded import decode, fingerprint
+from audiograph.data.decoded import decode
+from audiograph.data.fingerprints import Sketch, file_fingerprint, made_of
 from audiograph.data.folders import find_audio, is_store
 from audiograph.data.reading import as_heard, require_marks_inside
 from audiograph.data.store import FeatureStore
@@ -36,17 +37,15 @@ class Material:
         return [audio_take(clip, audio, rate) for clip, audio in decoded]
 
     def fingerprint(self, clip: Clip) -> str:
-        return fingerprint(clip.path)
+        return file_fingerprint(clip.path)
+
+    def sounds_in(self, take: Take) -> list[str]:
+        """What tells a recording in another file: the sketch of its audio and, for a scene, the clips in it."""
+        return [str(Sketch(take.values)), *made_of(take.clip.path)]
 
     def prepare_training(self) -> list[Take]:
         """Returns the recordings of background."""
-        if self.settings.background is None:
-            return []
-        paths = find_audio(Path(self.settings.background))
-        if not paths:
-            message = f"there is no audio in the folder {self.settings.background}."
-            raise self.graph.pipeline.places.error(("train", "background"), message)
-        return self.takes([Clip(path, ()) for path in paths])
+        return self.takes(background_clips(self.graph))
 
     def crops(self, takes: Sequence[Take]) -> Crops:
         settings, rate = self.settings, int(self.rate) if self.rate.denominator == 1 else self.rate
@@ -72,6 +71,9 @@ class StoredMaterial(Material):
     def fingerprint(self, clip: Clip) -> str:
         return self.store.fingerprint(clip)
 
+    def sounds_in(self, take: Take) -> list[str]:
+        return self.store.sounds_in(take.clip)
+
     def prepare_training(self) -> list[Take]:
         recipe = self.graph.pipeline.recipe
         for option, used in (("augment", recipe.augmentations), ("background", recipe.settings.background)):
@@ -79,6 +81,14 @@ class StoredMaterial(Material):
                 message = f"`{option}` needs audio, and a feature store has none. Add --set train.{option}=null."
                 raise self.graph.pipeline.places.error(("train", option), message)
         return []
+
+
+def background_clips(graph: Graph) -> list[Clip]:
+    folder = graph.pipeline.recipe.settings.background
+    paths = [] if folder is None else find_audio(Path(folder))
+    if folder is not None and not paths:
+        raise graph.pipeline.places.error(("train", "background"), f"there is no audio in the folder {folder}.")
+    return [Clip(path, ()) for path in paths]
 
 
 def open_material(dataset: Path, graph: Graph, progress: Progress, fresh: bool = False) -> Material:

@@ -7,20 +7,21 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import attrs
 import torch
 
 from audiograph.core.errors import AudiographError
 from audiograph.core.progress import Progress, unwatched
 from audiograph.core.registry import Registry, installed
 from audiograph.data.dataset import Clip
+from audiograph.data.fingerprints import dataset_fingerprint
 from audiograph.data.reading import as_heard, keep_labels, labels_of, read_dataset
-from audiograph.data.splits import Fold, hold_out, split_validation
+from audiograph.data.splits import Fold, hold_out, split_validation, with_folds
+from audiograph.pipeline.fingerprint import fingerprint
 from audiograph.pipeline.model import save_model
 from audiograph.pipeline.resolve import PipelineLike
 from audiograph.runtime.graph import Graph, load
 from audiograph.training.checkpoint import CHECKPOINT_FILE, Checkpoint
-from audiograph.training.fit import Fit, run_key, steps_for
+from audiograph.training.fit import Fit, steps_for
 from audiograph.training.fresh import claimed, fresh_graph, require_free
 from audiograph.training.material import open_material
 from audiograph.training.thresholds import with_thresholds
@@ -49,6 +50,7 @@ def train(
     folder, registry = Path(out), registry or installed()
     require_free(folder, overwrite)
     clips = read_dataset(dataset, registry, label_column)
+    clips = with_folds(clips) if isinstance(fold, int) else clips  # of all the labels, as `eval` deals them
     clips = keep_labels(clips, labels) if labels else clips
     rest, held = hold_out(clips, fold)
     with torch.random.fork_rng([]), ExitStack() as held_open:
@@ -68,18 +70,17 @@ def train(
         if not takes:
             raise AudiographError("None of the training audio could be read.")
         takes += background
-        heard += [material.fingerprint(take.clip) for take in (*takes, *validation.takes)]
+        used = [*takes, *validation.takes]
+        contents = [material.fingerprint(take.clip) for take in used]
+        heard += [*contents, *(sound for take in used for sound in material.sounds_in(take))]
         seconds = sum(len(take.values) for take in takes) / float(material.rate)
         steps = steps_for(settings, seconds)
         counts = len(takes), seconds / 60, len(graph.scores.labels), len(validation.takes), len(held)
         log.info("Training on %d recordings (%.1f min) of %d labels; %d validate, and %d are held out.", *counts)
 
         held_open.enter_context(claimed(folder, overwrite))
-        checkpoint = Checkpoint(
-            folder / CHECKPOINT_FILE,
-            run_key(graph, [attrs.astuple(take.clip)[1:3] for take in takes], heard),
-            overwrite,
-        )
+        key = fingerprint(graph.pipeline) + dataset_fingerprint([take.clip for take in used], contents)
+        checkpoint = Checkpoint(folder / CHECKPOINT_FILE, key, overwrite)
         curve = Fit(
             material.graph, material.crops(takes), steps, checkpoint, validation.score, progress, start.loaded
         ).run()

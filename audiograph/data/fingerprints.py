@@ -14,7 +14,7 @@ from audiograph.core.ends import Samples
 from audiograph.core.files import stamp
 from audiograph.data.dataset import Clip
 
-MADE_OF_FILE = "scenes.sources"  # JSON: for each scene beside it, the fingerprints of the clips in it
+MADE_OF_FILE = "scenes.sources"  # JSON: for each scene beside it, its fingerprint and those of the clips in it
 _STRIDE, _SKETCH = 31, "~"
 _SIGNS = (
     np.unpackbits(np.frombuffer(hashlib.shake_128().digest(2**16), np.uint8)).reshape(-1, 8).astype(np.int8) * 2 - 1

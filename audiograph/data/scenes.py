@@ -117,6 +117,6 @@ def write_scenes(scenes: Iterator[Scene], sample_rate: int, out: Path) -> None:
             (folder / name).write_bytes(wav.getbuffer())
             rows += [[name, m.label, round(m.onset, 4), round(m.offset, 4)] for m in marks] or [[name, "", "", ""]]
             names = ((file_fingerprint(take.clip.path), str(Sketch(take.values))) for take in set(takes))
-            made_of[Path(name).stem] = sorted(itertools.chain(*names))
+            made_of[Path(name).stem] = [file_fingerprint(folder / name), *sorted(itertools.chain(*names))]
         write_text(folder / MADE_OF_FILE, json.dumps(made_of))
         write_csv(folder / "metadata.csv", ["file_name", "label", "onset", "offset"], rows)

@@ -6,6 +6,7 @@ and must get exactly the onsets and events that the model gives for that audio o
 
 import asyncio
 import contextlib
+import functools
 import json
 import os
 import re
@@ -82,31 +83,38 @@ def cpu_seconds(pid):
         return sum(map(int, file.read().split()[13:15])) / os.sysconf("SC_CLK_TCK")
 
 
-def rows():
-    graph, cores = ag.load("detect"), sorted(os.sched_getaffinity(0))
+@functools.cache
+def scenes():
+    """Each client's audio, its events offline, and how long after its offset an event can be known."""
+    graph, scene = ag.load("detect"), inputs.scene(RATE)
     decoder = graph.pipeline.parts["events"].instance
     wait = float((decoder.min_gap - 1) / graph.scores.rate + graph.plan().latency("scores"))
-    for count in (16, 64, 128, 192, 256):
-        audios = np.stack(
-            [
-                np.roll(inputs.scene(RATE), -1499 * (n % 8) - 192_000 * (n % 2) - n)[: SECONDS * RATE]
-                for n in range(count)
-            ]
-        )
+
+    @functools.cache
+    def of_client(n):
+        audio = np.roll(scene, -1499 * (n % 8) - 192_000 * (n % 2) - n)[: SECONDS * RATE]
         with torch.no_grad():
-            wanted = [[tuple(e.fields().values())[:3] for e in own] for own in graph(audios)["events"]]
-        with serving("--streams", str(count + 16)) as (address, pid):
-            os.sched_setaffinity(pid, cores[:1])
-            os.sched_setaffinity(0, cores[1:] or cores)
-            before, began = cpu_seconds(pid), time.monotonic()
-            found = asyncio.run(crowd(f"ws://{address}/stream?encoding=f32le", audios, wait))
-            share = (cpu_seconds(pid) - before) / (time.monotonic() - began - 1)
-            os.sched_setaffinity(0, cores)
-        delays = np.concatenate([own for _, own in found])
-        right = sum(len(theirs) for (ours, _), theirs in zip(found, wanted, strict=True) if ours == theirs)
-        yield (
-            str(count),
-            f"{share:.0%}",
-            *map(show, np.percentile(delays, [50, 99])),
-            f"{right} of {sum(map(len, wanted))}",
-        )
+            return audio, [tuple(event.fields().values())[:3] for event in graph(audio[None])["events"][0]]
+
+    return of_client, wait
+
+
+def trial(count, workers=1):
+    """The delays; how many events were right, and of how many; the server's and the clients' shares of a core."""
+    (of_client, wait), cores = scenes(), sorted(os.sched_getaffinity(0))
+    audios, wanted = zip(*map(of_client, range(count)), strict=True)
+    os.sched_setaffinity(0, cores[:workers])  # the server's threads inherit it
+    with serving("--streams", str(count + 16), "--workers", str(workers)) as (address, pid):
+        os.sched_setaffinity(0, cores[workers:] or cores)
+        before, began = np.array([cpu_seconds(pid), time.process_time()]), time.monotonic()
+        found = asyncio.run(crowd(f"ws://{address}/stream?encoding=f32le", audios, wait))
+        shares = ([cpu_seconds(pid), time.process_time()] - before) / (time.monotonic() - began - 1)
+    os.sched_setaffinity(0, cores)
+    right = sum(len(theirs) for (ours, _), theirs in zip(found, wanted, strict=True) if ours == theirs)
+    return np.concatenate([own for _, own in found]), right, sum(map(len, wanted)), *shares
+
+
+def rows():
+    for count in (16, 64, 128, 192, 256):
+        delays, right, total, share, _ = trial(count)
+        yield str(count), f"{share:.0%}", *map(show, np.percentile(delays, [50, 99])), f"{right} of {total}"

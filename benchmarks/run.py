@@ -10,7 +10,18 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-RATIOS = ["log_mel", "filterbanks", "signal_nodes", "push", "streams", "commands", "training", "search", "gpu"]
+RATIOS = [
+    "log_mel",
+    "filterbanks",
+    "signal_nodes",
+    "push",
+    "streams",
+    "workers",
+    "commands",
+    "training",
+    "search",
+    "gpu",
+]
 NAMES = [*RATIOS, "interfaces", "nodes", "load", "gate", "endurance"]
 RATIO_HEADER = ("work", "audiograph", "baseline", "ratio", "must", "aim")
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"

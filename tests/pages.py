@@ -57,6 +57,8 @@ class Browser(webdriver.Chrome):
         sound = helpers.write(folder / "mic.wav", helpers.scene(rate=48000), 48000)
         for flag in [*FLAGS, f"use-file-for-fake-audio-capture={sound}", *["no-sandbox"] * (os.geteuid() == 0)]:
             options.add_argument(f"--{flag}")
+        options.add_argument("--host-resolver-rules=MAP plain.test 127.0.0.1")  # a name that is no secure context
+        options.add_argument("--no-proxy-server")
         options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
         options.add_experimental_option("prefs", {"download.default_directory": str(folder / "saved")})
         super().__init__(options, webdriver.ChromeService(helpers.program("chromedriver")))

@@ -135,12 +135,15 @@ def test_a_long_file_is_heard_whole_and_its_events_are_played_filtered_and_saved
     page.shows("count", "^450 events")
 
 
-def test_the_token_is_taken_as_written_and_a_wrong_one_is_named(page, exported, wav):
-    with serving(exported, "--token", "a+b/ü=&%") as address:
+def test_on_plain_http_it_takes_the_token_as_written_and_files_but_no_microphone(page, exported, wav):
+    with serving(exported, "--token", "a+b/ü=&%", "--allow-host", "plain.test") as address:
+        address = address.replace("127.0.0.1", "plain.test")
         page.open(address, "needs a token")
         page.open(address, "token .* is wrong", "a")
         assert float(page.part("listen").value_of_css_property("opacity")) < 0.5
         page.open(address, "2 labels", "a+b/ü=&%")
+        page.part("listen").click()
+        page.shows("status", "only to pages on localhost or HTTPS")
         page.choose(wav)
         page.shows("status", "with 3 events")
 

@@ -14,9 +14,11 @@ from pathlib import Path
 import paho.mqtt.client as paho
 import pytest
 import trustme
+from websockets.sync.client import connect
 
 import audiograph as ag
 import helpers
+import pages
 import servers
 from audiograph_sinks.home_assistant import Sensors
 from audiograph_sinks.outbox import News, Outbox
@@ -137,6 +139,18 @@ def test_home_assistant_gets_a_sensor_for_each_chosen_label(model, tmp_path, por
     helpers.assert_marks(events, helpers.MARKS[::2])
     assert not audio.failures and not any("high" in topic for topic, _ in heard.messages)
     assert {event["file"] for event in events} == {"door"} and events[0]["time"].startswith("2024-05-01T05:30:00.")
+
+
+def test_the_server_sends_its_clients_events_and_ends_their_sensors_when_it_stops(exported, tmp_path, port):
+    out = "--out", f"mqtt://127.0.0.1:{port}/house", "--set", "mqtt.labels=[low]", "--workers", 2
+    with broker(tmp_path, port), Subscriber(port) as heard:
+        with contextlib.ExitStack() as stack, pages.serving(exported, *out) as address:
+            client = stack.enter_context(connect(f"ws://{address}/stream?encoding=f32le&name=door", proxy=None))
+            client.send(helpers.scene().tobytes())
+            helpers.until(lambda: heard.on("house/door/sounds/low").count("ON") == 2, 30)
+        heard.wait_for("house/status", "offline")
+    helpers.assert_marks(heard.events(2), helpers.MARKS[::2])
+    assert heard.on("house/door/sounds/low")[-1] == "OFF" and address.process.returncode == 0
 
 
 def test_a_broker_that_was_down_gets_every_event_and_the_audio_never_waits(model, tmp_path, port, caplog):

@@ -36,7 +36,7 @@ def serve(
     download: options.Download = False,
 ) -> None:
     """Serve many live streams over WebSocket, and a page that listens."""
-    from audiograph.jobs.models import load
+    from audiograph.jobs.models import load_to_run
 
     with needing("serve"):
         from audiograph.serve.app import serve
@@ -47,7 +47,7 @@ def serve(
     settings, sink_options = without_sink_options(model, options.settings(set))
     if not out and (onsets or sink_options):
         raise AudiographError("--onsets and the options of sinks need an --out.")
-    loaded = load(model, settings, device=device)
+    loaded = load_to_run(model, settings, device)
     relay = Relay(loaded.pipeline, out, sink_options, onsets) if out else None
     serve(loaded, access, streams=streams, workers=workers, relay=relay)
 

@@ -1,6 +1,6 @@
 // The list of events, with its filter and its buttons.
 import { asCsv, asJsonLines } from "./log.js";
-import { $, clock, colour, counted, element, percent, setChildren, setText } from "./show.js";
+import { $, clock, colour, counted, element, scored, setChildren, setText } from "./show.js";
 
 const PAGE = 200; // rows; more are a click away
 
@@ -13,7 +13,7 @@ function detail({ file, isLive, onset, offset, score, time, open, cut }) {
   const began = new Date(time);
   const today = began.toDateString() === new Date().toDateString();
   const when = isLive ? [today ? began.toLocaleTimeString() : began.toLocaleString(), length] : [`${clock(onset)} – ${clock(offset)}`];
-  return [...when, percent(score), ...(isLive ? [] : [file])].join(" · ");
+  return [...when, scored(score), ...(isLive ? [] : [file])].join(" · ");
 }
 
 function download(lines, name) {

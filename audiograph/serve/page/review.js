@@ -1,7 +1,7 @@
 // The review page: takes a verdict for one row of a table after another.
 import { ordered } from "./order.js";
 import { ask } from "./server.js";
-import { $, clock, colour, counted, element, notify, percent, say, setText } from "./show.js";
+import { $, clock, colour, counted, element, notify, say, scored, setText } from "./show.js";
 import { Viewer } from "./viewer.js";
 
 const LISTED = 100; // rows on each side of the current one
@@ -11,7 +11,7 @@ const viewer = new Viewer();
 const undoable = []; // rows, each with the verdict that it had
 let table, queue, current, saving = Promise.resolve(), unsaved = 0;
 
-const where = ({ file, onset, offset, score }) => [`${clock(onset)} – ${clock(offset)}`, ...(score === null ? [] : [percent(score)]), file].join(" · ");
+const where = ({ file, onset, offset, score }) => [`${clock(onset)} – ${clock(offset)}`, ...(score === null ? [] : [scored(score)]), file].join(" · ");
 const badge = ({ verdict }) => element("b", { className: `verdict ${verdict === "yes" || verdict === "no" ? verdict : "other"}` }, verdict);
 
 function draw() {

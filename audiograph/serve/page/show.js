@@ -45,6 +45,8 @@ export function clock(seconds, decimals = 1) {
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;
+// Some nodes measure, in decibels say, and give no chance.
+export const scored = (score) => (score >= 0 && score <= 1 ? percent(score) : score.toPrecision(3));
 export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
 
 const hues = new Map();

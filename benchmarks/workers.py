@@ -1,0 +1,32 @@
+"""The most streams that `audiograph serve detect` holds within 40 ms, with one worker and with two.
+
+On two cores, the clients take their share from the second worker's core.
+"""
+
+import os
+
+import numpy as np
+
+from load import trial
+
+LONGEST_DELAY = 0.04
+
+
+def most_streams(workers):
+    """To within a tenth, with the clients' share of a core at that number."""
+    held, failed, clients = 0, None, 0.0
+    while failed is None or failed - held > max(1, held // 10):
+        count = max(32, 2 * held) if failed is None else (held + failed) // 2
+        delays, right, total, _, share = trial(count, workers)
+        if right == total and np.percentile(delays, 99) <= LONGEST_DELAY:
+            held, clients = count, share
+        else:
+            failed = count
+    return held, clients
+
+
+def rows():
+    (one, _), (two, clients) = most_streams(1), most_streams(2)
+    less = f", less the clients' {clients:.2f}" if len(os.sched_getaffinity(0)) <= 2 else ""
+    ratio = f"{two / one:.2f}x" if one else "none held"
+    yield "`serve --workers 2`: streams held within 40 ms", str(two), f"one worker: {one}", ratio, f"1.6x{less}", "1.9x"

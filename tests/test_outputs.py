@@ -165,7 +165,9 @@ def test_live_clips_are_named_by_their_time_and_hold_the_audio_around_the_event(
     time = START + timedelta(seconds=event["onset"] - 2)
     paths = sorted(tmp_path.glob("clips/high/*"))
     stem = f"2024-05-01_05-30-{time.second:02}.{time.microsecond // 1000:03}Z"
-    assert [path.name for path in paths] == [f"{stem}_back-yard.wav", f"{stem}_door.wav"]
+    assert [path.name for path in paths] == [
+        f"{stem}_{name}_score{event['score']:.2f}.wav" for name in ("back-yard", "door")
+    ]
     for path in paths:
         wanted = audio[round(16000 * event["onset"]) - 32000 : round(16000 * event["offset"]) + 48000]
         np.testing.assert_array_equal(ag.read_audio(path, 16000), wanted)

@@ -7,6 +7,7 @@ import sys
 import matplotlib.image
 import numpy as np
 import pytest
+import soundfile
 
 import audiograph as ag
 import helpers
@@ -64,13 +65,39 @@ def test_clips(cli, model, tmp_path, offline):
     marks = [("low", 1, 2), ("high", 500, 501)]
     path = helpers.write(tmp_path / "in" / "x.wav", helpers.scene(marks, 502, 8000), 8000)
     cli("run", model, path, "--out", tmp_path / "clips", "--format", "clips")
-    whole = ag.read_audio(path, 16000)
+    whole = ag.read_audio(path, 8000)
     for clip, event in zip(ag.read_dataset(tmp_path / "clips"), offline(path)[::-1], strict=True):
         assert clip.labels == (event["label"],)
         np.testing.assert_array_equal(
-            ag.read_audio(clip.path, 16000),
-            whole[round(16000 * event["onset"]) - 1600 : round(16000 * event["offset"]) + 1600],
+            soundfile.read(clip.path)[0],
+            whole[round(8000 * event["onset"]) - 800 : round(8000 * event["offset"]) + 800],
         )
+        assert clip.path.name.endswith(f"x_score{event['score']:.2f}_{event['onset']:.2f}s.wav")
+
+
+def test_clips_are_of_the_channel_and_the_node_that_were_chosen(model, tmp_path):
+    audio = helpers.scene([("high", 0, 0.6), ("low", 0.6, 1.2), ("low", 3.4, 4)], rate=48000)
+    path = helpers.write(tmp_path / "x.flac", np.stack([0 * audio, audio], 1), 48000)
+    ag.run(ag.load(model, {"audio.channel": 2}), [path], out=f"clips={tmp_path / 'own'}")
+    first, *_, last = (soundfile.read(each)[0] for each in sorted(tmp_path.glob("own/*/*"), key=lambda p: p.name[-9:]))
+    np.testing.assert_allclose(np.r_[first[:9000], last[-9000:]], np.r_[audio[:9000], audio[-9000:]], atol=1e-4)
+    nodes = {"clean": {"type": "filter", "input": "audio", "kind": "highpass", "cutoff": 2000}}
+    nodes["kept"] = {"type": "clips", "input": ["clean", "events"]}
+    ag.run(ag.load(model, nodes | {"audio.channel": 2}), [path], out=f"kept={tmp_path / 'clean'}")
+    assert np.abs(ag.read_audio(next(tmp_path.glob("clean/low/*_3.*")), 16000)).mean() < 0.01
+
+
+@pytest.mark.parametrize("format", ["audacity", "raven"])
+@pytest.mark.parametrize("tables", ["tracks", "tracks/**/*.txt"])
+def test_tracks_in_another_folder_are_a_dataset_with_their_audio(model, tmp_path, monkeypatch, format, tables):
+    monkeypatch.chdir(tmp_path)
+    marks = {"audio/a/x.wav": helpers.MARKS, "audio/b/x.wav": helpers.MARKS[:1], "audio/b/y.wav": []}
+    for name, own in marks.items():
+        helpers.write(tmp_path / name, helpers.scene(own))
+    ag.run(ag.load(model), ["audio"], out=f"{format}=tracks/")
+    clips = ag.read_dataset(ag.Dataset("audio", tables=tables))
+    found = {clip.path.absolute().relative_to(tmp_path).as_posix(): len(clip.marks) for clip in clips}
+    assert found == {name: len(own) for name, own in marks.items()}
 
 
 def test_frames_and_picture(cli, model, wav, tmp_path):

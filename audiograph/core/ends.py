@@ -136,6 +136,7 @@ class Target:
     recordings: int
     url: str | None = attrs.field(default=None, repr=False)  # in place of `file`, for a sink that has `schemes`
     onsets: bool = False  # True if the user wants to hear of each event as it starts
+    source: str = ""  # the name of the node whose audio is that of the recordings
 
 
 class Sink(Configurable):

@@ -27,13 +27,13 @@ log = logging.getLogger(__name__)
 class Outlets(ExitStack):
     """The open sinks. Unless the block ends with an error, they are closed and their files take their names."""
 
-    def __init__(self, recordings: Sequence[Recording], files: OutputFiles, onsets: bool) -> None:
+    def __init__(self, recordings: Sequence[Recording], files: OutputFiles, onsets: bool, source: str = "") -> None:
         super().__init__()
         self.sinks: list[Sink] = []
         self.failures: list[str] = []
         self._recordings, self._files = recordings, files
         self._coverages: list[Callable[[Result], None]] = []
-        self._target = Target(sys.stdout.buffer, None, files.live, len(recordings), onsets=onsets)
+        self._target = Target(sys.stdout.buffer, None, files.live, len(recordings), onsets=onsets, source=source)
 
     def open(self, outlets: Sequence[Outlet], specs: Mapping[str, Spec]) -> None:
         # A declared sink must not mix its text into a format that the command asks for.

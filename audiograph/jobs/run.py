@@ -86,7 +86,7 @@ def run(
         journal = _journal(graph, chosen, outputs) if len(recordings) > 1 else None
         results = journal.resume(drive, recordings) if journal else drive(recordings)
 
-    with Outlets(recordings, files, onsets) as outlets, closing(results):
+    with Outlets(recordings, files, onsets, graph.pipeline.source) as outlets, closing(results):
         outlets.sinks += monitors
         outlets.open(chosen, {name: graph.pipeline.parts[name].instance.output for name in outputs})
         outlets.write(results)

@@ -83,7 +83,7 @@ def usual_nodes(pipeline: Pipeline) -> list[str]:
     if "embedding" in known:
         return ["embedding"]
     read = {feeder for name in pipeline.tensor_nodes for feeder in pipeline.parts[name].inputs}
-    ends = {pipeline.parts[head].inputs[0] for head in pipeline.heads} or {*known} - read
+    ends = {pipeline.parts[head].inputs[0] for head in pipeline.heads} & {*known} or {*known} - read
     if len(ends) != 1:
         raise AudiographError(f"Say which node's frames to compare, with --node. {suggest('', known)}")
     last = ends.pop()

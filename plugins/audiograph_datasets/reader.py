@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from glob import iglob
 from pathlib import Path
 
 import attrs
@@ -65,9 +66,10 @@ class Labels(ag.DatasetReader):
         paths = [] if self.path.is_dir() else [self.path]
         for glob in self.dataset.tables:
             found = [self.path / name for name in self._candidates if self._finder.matches(name, [glob])]
-            if not found and not os.path.isfile(glob):
+            found = found or _tables_outside(glob)
+            if not found:
                 raise ag.AudiographError(f"--table: nothing in {self.path} matches `{glob}`.")
-            paths += found or [Path(glob)]
+            paths += found
         if not self._is_named:
             paths = [self.path / name for name in self._candidates if not _is_exported(self.path / name)]
         tables = {path: open_table(path, self._finder, given, self._is_named) for path in paths}
@@ -244,6 +246,15 @@ class Labels(ag.DatasetReader):
             skipped = [name for name in self._audio if name not in labelled and "_background_noise_/" not in name]
             if skipped:
                 log.warning("%d recordings have no labels and are skipped, such as %s.", len(skipped), skipped[0])
+
+
+def _tables_outside(pattern: str) -> list[Path]:
+    """A file, a folder of tracks, or a glob."""
+    if os.path.isfile(pattern):
+        return [Path(pattern)]
+    matches = [Path(pattern)] if os.path.isdir(pattern) else sorted(map(Path, iglob(pattern, recursive=True)))  # noqa: PTH207
+    paths = [path for match in matches for path in (match, *map(match.joinpath, ag.io.find_files(match)))]
+    return [path for path in dict.fromkeys(paths) if path.name.lower().endswith(ENDINGS) and path.is_file()]
 
 
 def _has_events(table: LabelTable) -> bool:

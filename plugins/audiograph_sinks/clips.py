@@ -19,7 +19,7 @@ log = logging.getLogger("audiograph.sinks")
 
 
 class Clips(ag.Sink):
-    """Each event as a WAV file at the pipeline's rate, in a folder for its label. Live ones are named by time."""
+    """Each event as a WAV in a folder for its label, named by its score and time. From a file, at that file's rate."""
 
     reads = "audio and events"
     endings = ("",)
@@ -44,8 +44,13 @@ class Clips(ag.Sink):
         self._margins = self._margin("before"), self._margin("after")
         self._cap = Cap(target.folder, _bytes_in(config.max_size)) if config.max_size and target.live else None
         self._cutters: dict[ag.Recording, Cutter] = {}
+        self._events: dict[ag.Recording, list[ag.Event]] = {}  # of the recordings that are cut from their files
 
     def write(self, recording: ag.Recording, outputs: ag.Outputs) -> None:
+        if self._is_cut_from_its_file(recording):
+            ended = [event for each in outputs.values() if isinstance(each, ag.Events) for event in each[0]]
+            self._events.setdefault(recording, []).extend(ended)
+            return
         if recording not in self._cutters:
             self._cutters[recording] = Cutter(self._folder, self._spec.sample_rate, *self._margins, recording.live)
         cutter = self._cutters[recording]
@@ -54,11 +59,31 @@ class Clips(ag.Sink):
             for event, ended in events.news(0) if isinstance(events, ag.Events) else ():
                 cutter.mark(node, event, ended)
         for cut, samples in cutter.ready():
-            self._save(recording, cut, samples)
+            self._save(recording, cut, samples, self._spec.sample_rate)
 
     def end(self, recording: ag.Recording, seconds: float) -> None:
+        if recording in self._events:
+            self._cut_from_file(recording, self._events.pop(recording))
+            return
         for cut, samples in self._cutters.pop(recording).finish():
-            self._save(recording, cut, samples)
+            self._save(recording, cut, samples, self._spec.sample_rate)
+
+    def _is_cut_from_its_file(self, recording: ag.Recording) -> bool:
+        """A pipe cannot be read again, and audio that a node has changed is in no file."""
+        is_as_read = self._audio == self.target.source and self._spec.channels == 1
+        return is_as_read and not recording.live and recording.path is not None and recording.path.is_file()
+
+    def _cut_from_file(self, recording: ag.Recording, events: list[ag.Event]) -> None:
+        assert recording.path is not None
+        before, after = (samples / self._spec.sample_rate for samples in self._margins)
+        spans, saved = [(event.onset - before, event.offset + after) for event in events], 0
+        for index, samples, rate in ag.io.read_stretches(recording.path, spans, recording.channel):
+            event, saved = events[index], saved + 1
+            self._save(recording, Cut(event.label, event.onset, 0, score=event.score), samples, rate)
+        if saved < len(events):
+            log.error(
+                "%s could not be read again, so %d of its clips are missing.", recording.name, len(events) - saved
+            )
 
     def _margin(self, side: str) -> int:
         option = "margin" if getattr(self.config, side) is None else side
@@ -67,9 +92,9 @@ class Clips(ag.Sink):
             raise ag.OptionError(option, "a clip keeps at most a minute on each side of its event.")
         return samples
 
-    def _save(self, recording: ag.Recording, cut: Cut, samples: ag.Samples) -> None:
+    def _save(self, recording: ag.Recording, cut: Cut, samples: ag.Samples, rate: int) -> None:
         wav = io.BytesIO()
-        soundfile.write(wav, samples, self._spec.sample_rate, "FLOAT", format="WAV")
+        soundfile.write(wav, samples, rate, "FLOAT", format="WAV")
         try:
             if self._cap:
                 self._cap.make_room(wav.getbuffer().nbytes)
@@ -82,11 +107,12 @@ class Clips(ag.Sink):
 
     def _name(self, recording: ag.Recording, cut: Cut) -> str:
         time = recording.time_at(cut.start / self._spec.sample_rate)
+        score = f"score{cut.score:.2f}"
         if time is None or recording.path or not recording.live:
-            return f"{'_'.join(ag.io.short_path(recording))}_{cut.onset:.2f}s"
+            return f"{'_'.join(ag.io.short_path(recording))}_{score}_{cut.onset:.2f}s"
         source = "-".join(re.findall(r"\w+", recording.name.rpartition("://")[2].partition("?")[0])) or "stdin"
         time = time.astimezone(UTC)
-        return f"{time:%Y-%m-%d_%H-%M-%S}.{time.microsecond // 1000:03}Z_{source[:34]}"
+        return f"{time:%Y-%m-%d_%H-%M-%S}.{time.microsecond // 1000:03}Z_{source[:22]}_{score}"
 
 
 class Cap:

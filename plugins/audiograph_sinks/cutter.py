@@ -27,6 +27,7 @@ class Cut:
     onset: float
     start: int
     stop: int | None = None
+    score: float = 0.0  # the highest that has been announced
 
 
 class Cutter:
@@ -46,7 +47,7 @@ class Cutter:
 
     def mark(self, node: str, event: ag.Event, ended: bool) -> None:
         start = max(self._first, round(event.onset * self._rate) - self._before)
-        self._open.setdefault((node, event.label), Cut(event.label, event.onset, start))
+        self._open.setdefault((node, event.label), Cut(event.label, event.onset, start)).score = event.score
         if ended:
             cut = self._open.pop((node, event.label))
             cut.stop = round(event.offset * self._rate) + self._after

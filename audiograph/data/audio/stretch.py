@@ -1,12 +1,15 @@
 """A part of a file at the file's own rate, with the times and the mix that reading all of it gives."""
 
 import contextlib
+import itertools
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
 from audiograph.core.errors import InputError
+from audiograph.core.faults import collecting
 from audiograph.core.samples import Samples
 from audiograph.data.audio.audiomoth import is_audiomoth
 from audiograph.data.audio.decoders import opened
@@ -31,6 +34,38 @@ def read_stretch(path: Path, start: float, end: float, channel: int | None = Non
     if not inside:
         raise InputError(f"{path}: it ends at {at:.2f} s, before {start:.2f} s.")
     return _as_mono(inside, channel, str(path))
+
+
+def read_stretches(
+    path: Path, spans: Sequence[tuple[float, float]], channel: int | None = None
+) -> Iterator[tuple[int, Samples, int]]:
+    """Cut many `spans` of seconds from a file in one pass. For each: its index, its mono samples, and their rate.
+
+    The rate is the file's own. Faults in the file are not reported, so read it in the usual way first.
+    """
+    waiting = sorted(range(len(spans)), key=lambda index: -spans[index][0])
+    begun: dict[int, list[Samples]] = {}
+    at = 0
+    for samples, rate in collecting(_at_own_rate(path, channel), []) if spans else ():
+        while waiting and round(spans[waiting[-1]][0] * rate) < at + len(samples):
+            begun[waiting.pop()] = []
+        for index in list(begun):
+            first, last = (max(0, round(time * rate) - at) for time in spans[index])
+            begun[index].append(samples[first:last])
+            if last <= len(samples):
+                yield index, np.concatenate(begun.pop(index)), rate
+        at += len(samples)
+        if not waiting and not begun:
+            return
+    yield from ((index, np.concatenate(parts), rate) for index, parts in begun.items())
+
+
+def _at_own_rate(path: Path, channel: int | None) -> Iterator[tuple[Samples, int]]:
+    """As far as it can be read."""
+    with contextlib.suppress(InputError), contextlib.closing(decode_file(path)) as chunks:  # type: ignore[type-var]
+        for first in itertools.islice(chunks, 1):
+            rate = first[1]
+            yield from ((mono, rate) for mono in to_mono(itertools.chain([first], chunks), rate, channel, str(path)))
 
 
 def stated_seconds(path: Path) -> float | None:

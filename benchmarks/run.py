@@ -15,6 +15,7 @@ RATIOS = [
     "filterbanks",
     "signal_nodes",
     "push",
+    "yamnet",
     "streams",
     "workers",
     "commands",

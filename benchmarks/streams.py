@@ -5,7 +5,7 @@ from timing import noise, one_thread, race, row, show
 
 
 def rows():
-    graph, chunks = ag.load("detect"), noise(64, 1280)
+    graph, chunks = ag.load("detect"), noise(64, 2560)
     together, few, many, alone = (
         graph.streams(64),
         graph.streams(6),
@@ -21,5 +21,5 @@ def rows():
     with one_thread():
         times = race(contestants)
     six, larger = times.pop("few"), times.pop("many")
-    yield row("64 live streams of `detect` at 80 ms, one core", times, "2x", "4x")
+    yield row("64 live streams of `detect` at 160 ms, one core", times, "2x", "4x")
     yield "ten times the streams", show(larger), f"6 streams: {show(six)}", f"{larger / six:.1f}x the time", "11x", ""

@@ -16,6 +16,7 @@ import numpy as np
 import soundfile
 import soxr
 from decoys import RATE, decoy
+from detect_trials import FREE
 from detect_voices import midi_music, phrase, read_aloud
 
 import audiograph as ag
@@ -45,7 +46,7 @@ def esc50(data):
     """Only the audio of the clips under CC0 or CC BY. ESC-10's come with their labels instead."""
     esc10 = {clip.source for clip in ag.read_dataset(data / "esc10")}
     with (data / "esc50" / "metadata.csv").open() as file:
-        rows = [row for row in csv.DictReader(file) if row["licence"] in ("CC0", "CC-BY") and row["fold"] != "5"]
+        rows = [row for row in csv.DictReader(file) if row["licence"] in FREE and row["fold"] != "5"]
     return [read(data / "esc50" / row["file_name"]) for row in rows if row["source"] not in esc10]
 
 

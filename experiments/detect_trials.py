@@ -22,6 +22,7 @@ ESC10 = {
     "sea_waves": "Sea waves",
     "sneezing": "Person sneeze",
 }
+FREE = ("CC0", "CC-BY")  # the licences of the clips that may be distilled on
 ELEVEN = [*ESC10.values(), "Speech"]
 
 

@@ -34,7 +34,9 @@ def test_page(page, cli, beeps, tmp_path, monkeypatch):
         elif language == "sh":
             for words in (shlex.split(line, comments=True) for line in code.splitlines()):
                 if words[:1] == ["audiograph"] and not {"|", ">"} & {*words}:
-                    quick = ["--set", "train.steps=2", "--set", "train.batch=2"] * (words[1] in ("train", "compare"))
+                    quick = ["--set", "train.steps=2", "--set", "train.batch=2"] * (
+                        words[1] in ("train", "compare", "distill")
+                    )
                     done = helpers.command(*words[1:], *quick) if "--plugin" in words else cli(*words[1:], *quick)
                     assert done.returncode == 0, (words, done.stderr)
 

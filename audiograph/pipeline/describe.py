@@ -12,7 +12,7 @@ from audiograph.core.duration import Duration
 from audiograph.core.ends import Decoder, Sink, Source
 from audiograph.core.options import fields_of
 from audiograph.core.registry import Registry
-from audiograph.pipeline.recipe import Settings, StageSettings
+from audiograph.pipeline.recipe import DistillSettings, Settings, StageSettings
 
 KINDS = ("node", "augmentation", "objective", "loss")
 _WORDS = {int: "integer", float: "number", bool: "true or false", str: "text", Duration: "duration"}
@@ -86,6 +86,9 @@ def reference(registry: Registry) -> str:
         "",
         "Each stage may set these for itself:",
         *_table(StageSettings),
+        "",
+        "The `distill` command also reads `degrade`, which lists augmentations as `augment` does, and `distill`:",
+        *_table(DistillSettings),
     ]
     return "\n".join(lines) + "\n"
 

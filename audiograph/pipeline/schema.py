@@ -8,7 +8,7 @@ from audiograph.core.duration import Duration
 from audiograph.core.options import fields_of
 from audiograph.core.registry import Registry
 from audiograph.pipeline.describe import summary
-from audiograph.pipeline.recipe import Settings, StageSettings
+from audiograph.pipeline.recipe import DistillSettings, Settings, StageSettings
 
 Schema = dict[str, Any]
 _PLAIN: dict[Any, Schema] = {
@@ -32,11 +32,13 @@ def pipeline_schema(registry: Registry) -> Schema:
     }
     augment = {"type": ["object", "null"], "properties": augmentations}
     stages = {"type": ["object", "null"], "additionalProperties": _closed(stage)}
+    distill = _closed(_removable(_options(DistillSettings))) | {"type": ["object", "null"]}
+    parts = {"augment": augment, "degrade": augment, "stages": stages, "distill": distill}
     sections = {
         "extends": {"type": "string", "examples": list(registry.offers("pipeline"))},
         "nodes": {"type": "object", "additionalProperties": node},
         "outputs": {"type": ["string", "array"], "description": "The nodes that Python gets back."},
-        "train": _closed(_removable(_options(Settings)) | stage | {"augment": augment, "stages": stages}),
+        "train": _closed(_removable(_options(Settings)) | stage | parts),
         **{name: {"description": "Written by `audiograph train`."} for name in ("format", "requires", "trained")},
     }
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "audiograph pipeline", **_closed(sections)}

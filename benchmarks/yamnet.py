@@ -1,0 +1,38 @@
+"""`detect` against YAMNet in LiteRT, on one thread, on city recordings."""
+
+import itertools
+import os
+from pathlib import Path
+
+import numpy as np
+import torch
+from ai_edge_litert.interpreter import Interpreter
+
+import audiograph as ag
+from timing import RATE, one_thread, race, row
+
+SHARED = Path(__file__).parents[2] / "shared"
+YAMNET = os.environ.get("YAMNET", SHARED / "models" / "yamnet.tflite")
+CITY = Path(os.environ.get("CITY", SHARED / "data" / "urbansound8k-part"))
+WINDOW, HOP, PUSH = 15600, RATE * 480 // 1000, RATE * 160 // 1000
+
+
+def rows():
+    clips = [ag.read_audio(path, RATE) for path in ag.io.find_audio(CITY)[::10]]
+    hour = np.resize(np.concatenate(clips), 3600 * RATE)
+    peer = Interpreter(str(YAMNET), num_threads=1)
+    peer.allocate_tensors()
+    (given,), (made,) = peer.get_input_details(), peer.get_output_details()
+
+    def yamnet(start):
+        peer.set_tensor(given["index"], hour[start : start + WINDOW])
+        peer.invoke()
+        return peer.get_tensor(made["index"])
+
+    graph, starts = ag.load("detect"), range(0, len(hour) - WINDOW, HOP)
+    chunks, turns = itertools.cycle(hour.reshape(-1, PUSH)), itertools.cycle(starts)
+    with graph.stream() as stream, torch.no_grad(), one_thread():
+        live = {"audiograph": lambda: stream.push(next(chunks)), "one window of YAMNet": lambda: yamnet(next(turns))}
+        yield row("a 160 ms `push` through `detect`, one core", race(live), "2x", "6x")
+        whole = {"audiograph": lambda: graph(hour[None]), "YAMNet every 480 ms": lambda: [*map(yamnet, starts)]}
+        yield row("`detect` on an hour, one core, after start-up", race(whole, 3, 0), "1x", "2x")

@@ -92,7 +92,16 @@ class Separable(_Convolution):
         self.pointwise = _started(nn.Linear(rank or before, channels))
 
     def compute(self, frames: Tensor) -> Tensor:
-        return self.pointwise(self.narrow(self.convolved(self.depthwise, frames))).relu()
+        filtered = self.convolved(self.depthwise, frames)
+        if self.training or torch.compiler.is_exporting() or not frames.is_cpu:
+            return self.pointwise(self.narrow(filtered)).relu()
+        # oneDNN's convolutions of size 1 are twice as fast as MKL's products on some CPUs. On one thread, torch picks
+        # oneDNN only for a dilated kernel, and dilating a single point changes nothing.
+        picture = filtered.permute(0, 3, 1, 2)
+        for layer in (self.narrow, self.pointwise):
+            if isinstance(layer, nn.Linear):
+                picture = nn.functional.conv2d(picture, layer.weight[:, :, None, None], layer.bias, dilation=2)
+        return picture.relu_().permute(0, 2, 3, 1)
 
 
 class BandMean(ag.Pointwise):

@@ -61,7 +61,11 @@ class Spectrum(ag.Windowed):
 
     def bins(self, samples: Tensor) -> Tensor:
         parts = self.transform(samples)
-        return torch.linalg.vector_norm(parts, dim=-1) if self.config.magnitude else parts.square().sum(-1)
+        if not self.config.magnitude:
+            return parts.square().sum(-1)
+        if parts.requires_grad or torch.compiler.is_exporting():
+            return torch.linalg.vector_norm(parts, dim=-1)  # slow in torch, but its gradient is finite at zero
+        return torch.add(*parts.square().unbind(-1)).sqrt_()
 
 
 class Stft(Spectrum):

@@ -12,6 +12,7 @@ import audiograph as ag
 from audiograph_frontends.scales import band_range, on_scale, require_audio, spaced, triangles
 
 MOST_FFT = 2**16
+_GROUP_BANDS = 16
 _TAPERS = {
     "hann": torch.hann_window,
     "hamming": torch.hamming_window,
@@ -114,14 +115,21 @@ class Mel(Spectrum):
         # Repeated for the real and imaginary parts, the product also sums their squares.
         weights = weights if config.magnitude else weights.repeat(2, 0)
         self.register_buffer("weights", torch.tensor(weights, dtype=torch.float32), persistent=False)
+        self._groups = []  # of neighbouring bands, each with the rows that are not zero for it
+        for bands in np.array_split(np.arange(config.bands), max(1, config.bands // _GROUP_BANDS)):
+            rows = weights[:, bands].any(1).nonzero()[0]
+            self._groups.append((slice(int(rows[0]), int(rows[-1]) + 1), slice(int(bands[0]), int(bands[-1]) + 1)))
         self.output = self.output.with_(shape=(config.bands,), hertz=tuple(edges[1:-1].tolist()), floor=config.floor)
 
     def compute(self, frames: Tensor) -> Tensor:
-        if self.config.magnitude:
-            return self.bins(frames) @ self.weights
+        exporting = torch.compiler.is_exporting()
         # In place on a view, the square would export as a scatter.
-        square = torch.square if torch.compiler.is_exporting() else torch.square_
-        return square(self.transform(frames).flatten(2)) @ self.weights
+        square = torch.square if exporting else torch.square_
+        bins = self.bins(frames) if self.config.magnitude else square(self.transform(frames).flatten(2))
+        if exporting or not bins.is_cpu:
+            return bins @ self.weights
+        # Nearly all of the matrix is zeros, so each group of bands takes only its own bins.
+        return torch.cat([bins[..., rows] @ self.weights[rows, bands] for rows, bands in self._groups], -1)
 
 
 class LogMel(Mel):

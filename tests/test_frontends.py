@@ -260,3 +260,13 @@ def test_cqt_follows_librosa(bands, per_octave, f_min, hop):
     wanted = np.abs(librosa.cqt(audio, sr=16000, **theirs)).T
     errors = np.linalg.norm(found - wanted, axis=0) / np.linalg.norm(wanted, axis=0)
     assert errors.max() < 0.03
+
+
+@pytest.mark.parametrize("size", [2, 101, 400, 512, 4096])
+def test_the_exported_transform_equals_numpys(size, monkeypatch):
+    frames, rfft = torch.randn(2, 3, size), ag.Rfft(size)
+    wanted = np.fft.rfft(frames.double().numpy())
+    np.testing.assert_allclose(rfft.magnitude(frames), abs(wanted), atol=1e-4)
+    monkeypatch.setattr(torch.compiler, "is_exporting", lambda: True)
+    np.testing.assert_allclose(torch.view_as_complex(rfft(frames).contiguous()), wanted, atol=1e-4)
+    np.testing.assert_allclose(rfft.magnitude(frames), abs(wanted), atol=1e-4)

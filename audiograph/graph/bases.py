@@ -10,6 +10,8 @@ from audiograph.graph.limits import MOST_WINDOW_VALUES, require_within
 from audiograph.graph.node import Inputs, Node, State, Timing
 from audiograph.graph.span import Count
 
+_MOST_JOINED_HOPS = 8
+
 
 class Pointwise(Node):
     """Each output frame is a function of the input frames at the same time. Write `compute`."""
@@ -55,7 +57,13 @@ class Windowed(Node):
 
     def windows(self, frames: Tensor) -> Tensor:
         """The argument of `compute` as a view `[batch, n, *shape, size]`."""
-        return frames.unfold(1, self.size, self.hop)
+        hops = -(-self.size // self.hop)
+        if not torch.compiler.is_exporting() or frames.ndim > 2 or not 1 < hops <= _MOST_JOINED_HOPS:
+            return frames.unfold(1, self.size, self.hop)
+        # ONNX would gather sample by sample. Joining whole hops only copies.
+        rows = torch.nn.functional.pad(frames, (0, hops * self.hop - self.size)).unflatten(1, (-1, self.hop))
+        shifted = [rows[:, first : first + 1 - hops or None] for first in range(hops)]
+        return torch.cat(shifted, 2)[:, :, : self.size]
 
     def initial_state(self, batch: int) -> State:
         return (torch.zeros(batch, self._kept, *self.input.shape),) if self._kept else ()

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+_MOST_FOLDED = 2048  # up to this size, a matrix for each k with its turn folded in stays under a megabyte or two
+
 
 class Rfft(nn.Module):
     """`torch.fft.rfft` of the last axis, as `[..., bins, 2]`, in a form that also exports well.
@@ -23,12 +25,20 @@ class Rfft(nn.Module):
     def forward(self, frames: Tensor) -> Tensor:
         if not torch.compiler.is_exporting():
             return torch.view_as_real(torch.fft.rfft(frames))
-        down, twiddle, across = self._factors()
-        partial = down @ frames.double().reshape(-1, self.rows, self.columns)
-        turned = partial.reshape(-1, self.rows, 1, 2 * self.columns) * twiddle
-        bins = (turned.reshape(-1, 4 * self.columns) @ across).float()
-        bins = bins.reshape(-1, self.rows, self.columns // 2 + 1, 2).transpose(1, 2)
-        return bins.reshape(*frames.shape[:-1], -1, 2)[..., : self.size // 2 + 1, :]
+        parts = self._parts(frames).permute(3, 2, 0, 1)
+        return parts.reshape(*frames.shape[:-1], -1, 2)[..., : self.size // 2 + 1, :]
+
+    def magnitude(self, frames: Tensor) -> Tensor:
+        """`[..., bins]`: the length of each of those pairs."""
+        if frames.requires_grad:
+            return torch.linalg.vector_norm(self(frames), dim=-1)  # slower, and has a gradient at zero
+        if not torch.compiler.is_exporting():
+            squares = self(frames).square_()
+            return (squares[..., 0] + squares[..., 1]).sqrt_()
+        parts = self._parts(frames)
+        real, imaginary = (parts * parts).chunk(2, 1)
+        bins = (real + imaginary).flatten(1, 2).transpose(0, 1).flatten(0, 1)[: self.size // 2 + 1]
+        return bins.sqrt().T.reshape(*frames.shape[:-1], -1)
 
     def inverse(self, spectra: Tensor) -> Tensor:
         """`torch.fft.irfft` of `[..., bins, 2]`."""
@@ -43,16 +53,22 @@ class Rfft(nn.Module):
         lower, upper = (real - imaginary)[..., mirrored], (real + imaginary)[..., mirrored].flip(-1)
         return torch.cat([real[..., :1], lower, real[..., mirrored.stop :], upper], -1)
 
-    def _factors(self) -> list[Tensor]:
-        """Sample `columns * r + c` meets bin `k + rows * m`: sum over r for each k, turn, and sum over c."""
+    def _parts(self, frames: Tensor) -> Tensor:
+        """`[k, 2, m, frames]`. Sample `columns * r + c` meets bin `k + rows * m`: sum over r, turn, and sum over c.
+
+        With the frames last, each sum is a few large products and not many small ones.
+        """
         k, c = np.arange(self.rows), np.arange(self.columns)
         down = np.exp(-2j * np.pi * np.outer(k, k) / self.rows)
-        twiddle = np.tile(np.exp(-2j * np.pi * np.outer(k, c) / self.size), 2)
-        across = np.exp(-2j * np.pi * np.outer(c, c[: self.columns // 2 + 1]) / self.columns)
-        factors = (
-            np.stack([down.real, down.imag], 1).reshape(-1, self.rows),
-            np.stack([twiddle.real, twiddle.imag], 1),
-            # The four products of real and imaginary parts are summed with their signs here.
-            np.concatenate([across, 1j * across, 1j * across, -across]).view(np.float64),
-        )
-        return [torch.from_numpy(factor) for factor in factors]
+        turn = np.exp(-2j * np.pi * np.outer(k, c) / self.size)[:, None]
+        across = np.exp(-2j * np.pi * np.outer(c[: self.columns // 2 + 1], c) / self.columns)
+        samples = frames.reshape(-1, self.size).T.double().reshape(self.rows, -1)
+        sums = torch.from_numpy(np.stack([down.real, down.imag], 1).reshape(-1, self.rows)) @ samples
+        sums = sums.reshape(self.rows, 2, self.columns, -1)
+        if self.size <= _MOST_FOLDED:
+            across = across * turn
+        else:
+            cosines, sines = (torch.from_numpy(part[..., None]) for part in (turn.real, turn.imag * [[-1], [1]]))
+            sums = sums * cosines + sums.flip(1) * sines
+        product = torch.from_numpy(np.block([[across.real, -across.imag], [across.imag, across.real]]))
+        return (product @ sums.flatten(1, 2)).float().reshape(self.rows, 2, self.columns // 2 + 1, -1)

@@ -61,12 +61,9 @@ class Spectrum(ag.Windowed):
         return self.rfft(self.windows(samples) * self.taper)
 
     def bins(self, samples: Tensor) -> Tensor:
-        parts = self.transform(samples)
-        if not self.config.magnitude:
-            return parts.square().sum(-1)
-        if parts.requires_grad or torch.compiler.is_exporting():
-            return torch.linalg.vector_norm(parts, dim=-1)  # slow in torch, but its gradient is finite at zero
-        return torch.add(*parts.square().unbind(-1)).sqrt_()
+        if self.config.magnitude:
+            return self.rfft.magnitude(self.windows(samples) * self.taper)
+        return self.transform(samples).square().sum(-1)
 
 
 class Stft(Spectrum):

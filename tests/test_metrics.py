@@ -14,6 +14,7 @@ from audiograph.data.takes import audio_take
 from audiograph.evaluation import event_metrics
 from audiograph.evaluation.clip_metrics import clip_metrics
 from audiograph.evaluation.comparison import Comparison, Run
+from audiograph.evaluation.opening import finding
 from audiograph.training.scoring import clip_scores
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -155,6 +156,7 @@ def test_intervals_are_paired():
         for name, own in rights.items()
     ]
     scores = Comparison("", runs, {}).scores
-    assert [score.verdict for score in scores.values()] == ["baseline", "better", "within noise"]
+    assert [score.verdict for score in scores.values()] == ["baseline", "better", "no clear difference"]
+    assert finding(Comparison("", runs, {})) == "better did better than base; same did not clearly differ from it."
     assert scores["base"].interval == pytest.approx((0.43, 0.57), abs=0.011)
     assert scores["better"].difference == pytest.approx(0.04)

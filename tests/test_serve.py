@@ -21,6 +21,7 @@ from websockets.uri import parse_uri
 import audiograph as ag
 import helpers
 import servers
+from audiograph.data.coverage import read_coverage
 from pages import serving
 
 pytestmark = pytest.mark.xdist_group("serve")
@@ -257,6 +258,8 @@ def test_the_sinks_get_each_streams_events_even_those_open_when_it_or_the_server
     assert [{"type": "event"} | event for event in events[:3]] == [event | {"file": "door"} for event in told]
     assert [event["file"] for event in events[3:]] == ["dropped", "stays"]
     helpers.assert_marks(events[3:], [("high", 0.5, 2)] * 2)
+    covered = read_coverage(log)
+    assert sum(stretch.seconds for stretch in covered) == pytest.approx(8) and sum(each.events for each in covered) == 5
     lengths = sorted(soundfile.info(path).duration for path in (tmp_path / "clips").glob("*/*.wav"))
     assert lengths == pytest.approx(sorted(event["offset"] - event["onset"] for event in events), abs=1e-3)
 

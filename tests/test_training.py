@@ -210,6 +210,8 @@ def test_compare(cli, tiny, beeps, tmp_path):
         ("gabor", 2),
     ]
     report = (tmp_path / "out" / "report.html").read_text()
+    assert "<strong>There are too few source recordings" in report
+    assert "for 20 steps. The scores are of the 8 clips of folds 1 and 2" in report and "on 16 clips of" in report
     assert (
         "Learned filters" in report
         and "&lt;i&gt;data" in report

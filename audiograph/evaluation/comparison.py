@@ -11,6 +11,7 @@ from audiograph.data.splits import Fold
 from audiograph.runtime.accounting import latency
 from audiograph.runtime.graph import load
 
+UNCLEAR = "no clear difference"
 _DRAWS = 4000
 _LEAST_SOURCES = 10
 
@@ -86,7 +87,7 @@ class Comparison:
         scores = {}
         for name, own, change in zip(names, values.T, (values - values[:, :1]).T, strict=True):
             (low, high), (least, most) = (np.percentile(each[1:], [2.5, 97.5]).tolist() for each in (own, change))
-            verdict = "better" if least > 0 else "worse" if most < 0 else "within noise"
+            verdict = "better" if least > 0 else "worse" if most < 0 else UNCLEAR
             verdict = (
                 "baseline"
                 if name == names[0]

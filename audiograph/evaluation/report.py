@@ -10,6 +10,7 @@ import numpy as np
 from audiograph.core.files import write_text
 from audiograph.evaluation import figures
 from audiograph.evaluation.comparison import Comparison, Run
+from audiograph.evaluation.opening import basis, finding
 from audiograph.pipeline.document import read_document
 from audiograph.pipeline.resolve import PIPELINE_FILE
 from audiograph.runtime.graph import load
@@ -50,7 +51,8 @@ def write_report(comparison: Comparison, path: Path) -> None:
             banks.append(figures.filters(bank, name))
     pictures = {title: [base64.b64encode(png).decode() for png in own] for title, own in sections.items() if own}
     template = resources.files("audiograph.evaluation").joinpath("report.html").read_text("utf-8")
-    write_text(path, jinja2.Template(template, autoescape=True).render(comparison=comparison, pictures=pictures))
+    parts = {"comparison": comparison, "finding": finding(comparison), "basis": basis(comparison), "pictures": pictures}
+    write_text(path, jinja2.Template(template, autoescape=True).render(parts))
 
 
 def _in_noise(runs: list[Run]) -> figures.Line:

@@ -43,7 +43,7 @@ class Client:
         self._recording = Recording(name, lambda: iter(()), live=True)
         # Both wait until the clock knows their time.
         self._news: deque[tuple[Event, bool]] = deque()
-        self._results: deque[tuple[float, Result]] = deque()
+        self._results: deque[Result] = deque()
 
     @property
     def seconds(self) -> float:
@@ -83,8 +83,8 @@ class Client:
     def hold(self, news: list[tuple[Event, bool]], for_sinks: Outputs | None) -> None:
         self._news += news
         if for_sinks and self.heard:
-            result = Result(self._recording, for_sinks, self.seconds if self.finished else None)
-            self._results.append((self.seconds, result))
+            result = Result(self._recording, for_sinks, self.seconds if self.finished else None, heard=self.seconds)
+            self._results.append(result)
         if self.awaits_time:
             self.announce()
         if self.awaits_time:
@@ -100,5 +100,5 @@ class Client:
         while self._news and (self.finished or self._news[0][0].onset <= timed):
             event, ended = self._news.popleft()
             self.post({"type": "event" if ended else "onset", **self._recording.fields(event, ended)})
-        while self.to_sinks and self._results and (self.finished or self._results[0][0] <= timed + _ROUNDING):
-            self.to_sinks(self._results.popleft()[1])
+        while self.to_sinks and self._results and (self.finished or self._results[0].heard <= timed + _ROUNDING):
+            self.to_sinks(self._results.popleft())

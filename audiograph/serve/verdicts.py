@@ -10,6 +10,7 @@ from audiograph.core.errors import AudiographError
 from audiograph.data.dataset import Dataset
 from audiograph.data.reading import read_label_rows
 from audiograph.data.table_edit import EditedColumn
+from audiograph.data.verdicts import VERDICT_COLUMNS, read_verdict
 from audiograph.jobs.output_files import is_being_logged_to
 
 _ENDINGS = (".csv", ".tsv", ".txt", ".jsonl")
@@ -62,9 +63,7 @@ class Verdicts:
             if hit not in self._entries:
                 raise AudiographError(f"{self.table.path} has changed, and no longer has this event. Reload the page.")
             self._column.write(dict.fromkeys(self._entries[hit].lines, verdict))
-            if verdict in ("yes", "no", ""):
-                self._entries[hit].verdict, self._version = verdict, self._version_on_disk()
-            self._refresh()
+            self._entries[hit].verdict, self._version = read_verdict(verdict), self._version_on_disk()
             return self._entries[hit].verdict
 
     def _version_on_disk(self) -> tuple[int, int, int]:
@@ -90,7 +89,7 @@ class Verdicts:
         named = self.table.columns.get("verdict")
         if named is not None and str(named).isdecimal():
             raise AudiographError("Name the column of verdicts by its header, as in --column verdict=checked.")
-        self._column = EditedColumn(path, ["verdict", "correct"] if named is None else [str(named)], lines)
+        self._column = EditedColumn(path, VERDICT_COLUMNS if named is None else [str(named)], lines)
         self._entries, self._version = entries, version
 
     def _require_writable(self) -> None:

@@ -53,6 +53,8 @@ def test_a_doubtful_column_stops_until_it_is_named(tmp_path, text, message, colu
         ("file,label,fold\na.wav,dog,1\na.wav,cat,2", ":3: a.wav has the fold 2 here, and 1 in line 2"),
         ("file,start,end,label\na.wav,1,2,dog\na.wav,1,2,Total", ":3: this looks like a row of totals"),
         ("file;start;end;label\na.wav;900;1,200;dog", "`1,200` could be thousands or decimals"),
+        ("file,span,label\na.wav,0.5-1.5,owl", "`span` looks like times"),
+        ("file,primary_label,species\na.wav,owl,Strix", "--label-column with one of: primary_label, species"),
         ("file,start,end,dog,cat\na.wav,0,3,0.9,0.2", "which column holds the labels"),
         ('file,label\na.wav,"[[0.5, 1.5, ""dog""]]"', "is no label, and no list of labels"),
     ],

@@ -186,6 +186,16 @@ def test_splits_come_from_folders(tmp_path, held):
         assert {(*clip.labels, clip.split) for clip in ag.read_dataset(dataset)} == wanted
 
 
+def test_a_column_of_splits_may_have_any_name(tmp_path):
+    made(tmp_path, "a.wav", "b.wav", labels_csv="file,kind,part\na.wav,dog,train\nb.wav,dog,eval")
+    assert [(*clip.labels, clip.split) for clip in ag.read_dataset(tmp_path)] == [("dog", "train"), ("dog", "test")]
+
+
+def test_a_duration_after_the_times_is_no_score(tmp_path):
+    made(tmp_path, "x/a.wav", "y/b.wav", {"x/a.txt": "tier\t\t0.5\t1.5\t1.0\towl"})
+    assert marked(tmp_path) == {"x/a.wav": OWL["a.wav"]}
+
+
 def test_a_train_among_classes_is_a_class(tmp_path):
     made(
         tmp_path, "audio/fold1/train/1.wav", "audio/fold1/car/2.wav", "audio/fold2/car/3.wav", "audio/fold2/train/4.wav"

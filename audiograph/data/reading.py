@@ -134,7 +134,7 @@ def _one_spelling(clips: list[Clip]) -> list[Clip]:
     """`Dog` and `dog` are one label, spelled as it mostly is."""
     spellings: dict[str, str] = {}
     renamed = {}
-    counts = Counter(sorted(label for clip in clips for label in clip.labels)[::-1])
+    counts = Counter(sorted((label for clip in clips for label in clip.labels), reverse=True))  # lower case first
     counts.update({stretch.label: 0 for clip in clips for stretch in clip.unknown})
     for label in sorted(counts, key=lambda label: (-counts[label], len(label.encode(errors="replace")))):
         renamed[label] = spellings.setdefault(label_key(label), label)

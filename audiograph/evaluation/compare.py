@@ -77,8 +77,10 @@ def compare(
     chosen: Sequence[Fold] = folds or sorted({clip.fold for clip in clips if clip.fold is not None}) or [None]
     for fold in chosen:
         hold_out(clips, fold)  # refuses a fold that is not there
-    start = init if init in (None, RANDOM) else open_donor(init, installed())[1].resolve()
-    variants = variants_of(pipelines, set or {}, vary or {}, labels or labels_of(clips), start and str(start))
+    start = None
+    if init is not None:
+        start = RANDOM if init == RANDOM else str(open_donor(init, installed())[1].resolve())
+    variants = variants_of(pipelines, set or {}, vary or {}, labels or labels_of(clips), start)
     if init not in (None, RANDOM):
         (scratch,) = variants_of(pipelines[:1], set or {}, {}, labels or labels_of(clips), RANDOM)
         variants.insert(0, attrs.evolve(scratch, name="from scratch"))
@@ -123,7 +125,8 @@ def run_once(task: Task, variant: Variant, fold: Fold, seed: int, folder: Path, 
             variant.pipeline, task.dataset, folder, settings, fold=fold, init=variant.init, progress=progress, **options
         )
         saved = {"seconds": time.monotonic() - began}
-    if list(saved.get("noisy_parts", [None])) != [f"{snr:g}" for snr in dict.fromkeys(task.snrs)]:
+    ratios = [f"{snr:g}" for snr in dict.fromkeys(task.snrs)]
+    if "metrics" not in saved or list(saved["noisy_parts"]) != ratios:
         model = load(folder, device=task.device)
         found = evaluate(model, task.dataset, fold=fold, snrs=task.snrs, progress=progress)
         saved |= attrs.asdict(found)

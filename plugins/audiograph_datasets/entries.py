@@ -14,6 +14,7 @@ from audiograph_datasets.finder import Finder
 from audiograph_datasets.roles import Roles
 from audiograph_datasets.sheets import UNNAMED
 
+_IF_DURATION = "If that column holds durations, pass --column duration=NAME."
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
 _WITH_CHANNEL = re.compile(r"(.+\.\w+)#([1-9]\d?)")  # as `channel: each` names them
 Times = list[float | None]
@@ -123,7 +124,7 @@ def _times(roles: Roles) -> tuple[Times, Times]:
         elif is_duration:
             offsets[index] = round(onset + offset, 9)
         elif offset < onset:
-            raise table.row(index).error(f"the offset {offset:g} is before the onset {onset:g}.")
+            raise table.row(index).error(f"the offset {offset:g} is before the onset {onset:g}. {_IF_DURATION}")
         elif position is not None:
             onsets[index], offsets[index] = position, round(position + offset - onset, 9)
     return onsets, offsets

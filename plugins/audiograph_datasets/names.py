@@ -9,7 +9,7 @@ USUAL = {  # for each role, from the most telling name to the least
     "fname audio_filename audio_filepath sound_file sound_files wav wav_file wav_path".split(),
     "label": ["label", "event_label", *SEVERAL, *"category class class_name species annotation common_name".split()],
     "source": "source src_file fsID speaker speaker_id".split(),
-    "fold": ["fold"],
+    "fold": ["fold", "kfold", "cv_fold"],
     "split": ["split", "subset"],
     "channel": ["channel"],
     "score": "score confidence conf probability prob class_prob det_prob likelihood similarity".split(),
@@ -85,6 +85,10 @@ def is_aside(name: str) -> bool:
     if re.search(r"\b(?:label|class|species|category)\b", words(name)):
         return False
     return not name or name.endswith(")") or bool(_ASIDE.search(words(name)))
+
+
+def is_like_label(name: str) -> bool:
+    return bool(re.search(r"\blabels?$", words(name)))
 
 
 def is_remark(name: str) -> bool:

@@ -9,6 +9,7 @@ from audiograph_datasets import cells, names
 from audiograph_datasets.sheets import NUMBER, filled, mostly
 
 ROLES = ("file", "label", *names.TIMES, "channel", "fold", "split", "source", "score", "verdict", "low_hz")
+_STRETCH = re.compile(r"[\[(]*\d+[.:][\d.:]+ ?(?:[-,;\u2013]|to) ?\d[\d.:]*(?:$|[\])])")  # `0.5-1.5`, `[0.5, 1.5]`
 _CLOCK_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -45,6 +46,8 @@ class Roles:
                 raise self.no_column(self.given[role])
         if "none" not in (self.given.get("onset"), self.given.get("offset")) and "slicefilename" not in self._named:
             self._find_times()  # UrbanSound8K's are in the recording that a clip was cut from
+        if "split" not in self.of and "split" not in self.given:
+            self._find_split()
         self._find_labels()
 
     @property
@@ -125,6 +128,13 @@ class Roles:
             self.of["file"] = found[0]
         return bool(found)
 
+    def _find_split(self) -> None:
+        """Whatever its name, a column of only `train` and `test` is the split."""
+        for n in self._free():
+            column = self.table.columns[n]
+            if names.split_named(column[0]) and len(words := set(column)) > 1 and all(map(names.split_named, words)):
+                self.of["split"] = n
+
     def _find_times(self) -> None:
         for role in names.TIMES:
             if role not in self.given and (column := self._time_column(role)) is not None:
@@ -183,7 +193,8 @@ class Roles:
             is_clock = "date" in self._named and mostly(lambda cell: ":" in cell, columns[n])
             has_digits = mostly(re.compile(r"\d").search, columns[n]) and not mostly(_CLOCK_DATE.match, columns[n])
             is_length = bool(re.search("dur|length", names.words(self._name(n))))
-            if names.is_like_time(self._name(n)) and has_digits and not is_clock and not is_length:
+            is_named_so = names.is_like_time(self._name(n)) and has_digits and not is_clock and not is_length
+            if is_named_so or mostly(_STRETCH.match, columns[n]):
                 raise self.doubt(f"`{self._name(n)}` looks like times, and is not understood.", _NAME_TIMES)
         for first, second in itertools.pairwise(n for n in numeric if not names.is_aside(self._name(n))):
             if second == first + 1 and _are_ordered(columns[first], columns[second]):
@@ -207,7 +218,9 @@ class Roles:
         found = [n for n in usual if any(table.columns[n])]
         if found and names.joined(self._name(found[0])) == "label":
             found = found[:1]
-        if not found:
+        elif found and not names.is_like_label(self._name(found[0])):
+            found += [n for n in self._free() if n not in found and names.is_like_label(self._name(n))]
+        elif not found:
             found, self.guessed = self._unusual_labels(), True
         if len(found) > 1 and not cells.are_flags(table, found):
             raise self._which_label(found)

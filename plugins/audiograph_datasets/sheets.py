@@ -104,7 +104,7 @@ def _without_header(path: Path, grid: ag.io.Grid, is_recording: Callable[[str], 
     if len(numeric) > 1 and (len(numeric) == 2 or not others or numeric[2] > others[0]):
         roles |= {numeric[0]: "onset", numeric[1]: "offset"}
         others = [n for n in others if n > numeric[1]] or others or numeric[2:3]
-        roles |= {n: "score" for n in numeric[2:3] if n not in others and _are_chances(columns[n])}
+        roles |= {n: "score" for n in numeric[2:3] if others and n > others[0] and _are_chances(columns[n])}
     if len(others) == 1:
         roles[others[0]] = "label" if "onset" in roles.values() else header[others[0]]
     header = [roles.get(n, name) for n, name in enumerate(header)]

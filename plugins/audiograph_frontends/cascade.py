@@ -21,6 +21,9 @@ class Filtering(ag.Windowed):
         power = self.bank(frames.unflatten(1, (-1, self.hop)))
         return power if self.finish is None else self.finish(power)
 
+    def learned_filters(self) -> ag.LearnedFilters:
+        return self.bank.filters.learned_filters()
+
 
 class Pooling(ag.Windowed):
     """From columns to frames."""

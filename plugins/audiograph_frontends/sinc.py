@@ -111,3 +111,6 @@ class BandEnergies(ag.Windowed):
 
     def compute(self, frames: Tensor) -> Tensor:
         return self.filters(frames)
+
+    def learned_filters(self) -> ag.LearnedFilters:
+        return self.filters.learned_filters()

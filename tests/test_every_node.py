@@ -7,6 +7,8 @@ from audiograph.testing import check_node, check_pipeline
 SMALL = {"width": 16, "blocks": 1, "context": "120ms"}
 # Each is checked with its compiled step.
 OPTIONS = {
+    "anomaly": {"window": "100ms", "hop": "30ms"},
+    "regressor": {"column": ["a", "b"], "period": 360},
     "conv_stem": {"channels": [4, 4], "band_strides": [3], "pooling": "max", "residuals": [1], "contrast": "50ms"},
     "cqt": {"bands": 20, "f_min": 500},
     "filter": {"cutoff": 100},
@@ -45,6 +47,7 @@ def test_node(name):
         ("log_mel", {"centred": False, "triangles": "kaldi"}),
         ("level", {"window": "125ms", "hop": "10ms", "averaging": "exponential", "weighting": "Z"}),
         ("resample", {"sample_rate": 44100}),
+        ("regressor", {"pooling": "attention"}),
         ("scattering", {"order": 1}),
         ("separable_stem", {"opening": 0, "channels": [4, 4], "time_strides": [3, 1], "band_strides": [3, 1]}),
         ("transformer", SMALL | {"context": "1 frame", "feed_forward": 0}),

@@ -87,6 +87,13 @@ def evaluate(
     if as_json:
         print(json.dumps(metrics))
         return
+    for head, own in metrics.get("heads", {"": metrics}).items():
+        _print_metrics(head, own)
+
+
+def _print_metrics(head: str, metrics: dict[str, Any]) -> None:
+    if head:
+        print(f"\n{head}")
     labels, confusion = metrics.pop("labels"), metrics.pop("confusion", None)
     metrics.pop("recall_by_time_heard", None)
     print_table(("metric", "value"), _flat(metrics), right=[1])
@@ -154,8 +161,11 @@ def compare(
             ray=ray,
             progress=progress,
         )
-    print_table(*comparison.table)
-    if comparison.noise_table[1]:
-        print()
-        print_table(*comparison.noise_table)
-    print(f"\n{out / 'report.html'}")
+    for head, own in comparison.by_head.items():
+        if head:
+            print(f"\n{head}")
+        print_table(*own.table)
+        if own.noise_table[1]:
+            print()
+            print_table(*own.noise_table)
+        print(f"\n{out / own.report_name}")

@@ -38,6 +38,7 @@ class Clip:
     source: str = attrs.field(default=attrs.Factory(lambda self: str(self.path), takes_self=True))
     unknown: tuple[Mark, ...] = ()
     channel: int | None = None
+    numbers: tuple[float, ...] = ()  # in place of labels, for a head that learns numbers
 
 
 class LabelRow(NamedTuple):
@@ -80,6 +81,7 @@ class Dataset:
     columns: Mapping[str, str | int] = attrs.field(factory=dict)
     tables: tuple[str, ...] = attrs.field(default=(), converter=_globs)
     skip: tuple[str, ...] = attrs.field(default=(), converter=_globs)
+    numbers: tuple[str, ...] = attrs.field(default=(), kw_only=True)  # columns of measurements, which have no role
     clips: Sequence[Clip] | None = attrs.field(default=None, kw_only=True, repr=False)  # once it has been read
 
     def __fspath__(self) -> str:

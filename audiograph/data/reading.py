@@ -35,7 +35,10 @@ def read_dataset(
         return list(dataset.clips)
     with _without_collection():
         clips = _stored(dataset) if is_store(dataset.path) else _recorded(dataset, registry)
-    log.info("Read %s.", _summary(clips))
+    if (column := dataset.columns.get("label")) in dataset.numbers:
+        log.info("Read the `%s` of %s.", column, _counted(len(clips), "recording"))
+    else:
+        log.info("Read %s.", _summary(clips))
     return clips
 
 

@@ -55,8 +55,10 @@ class Take:
         return slice(max(first, 0), max(last, 0))
 
     def activity_at(self, labels: list[str], times: NDArray[np.float64]) -> Samples:
-        cells = np.minimum((times * self.cells_a_second + 1e-6).astype(int), len(self.levels) - 1)
-        return self.activity(labels, 0, len(self.levels))[cells]
+        return self.activity(labels, 0, len(self.levels))[self.cells_at(times)]
+
+    def cells_at(self, times: NDArray[np.float64]) -> NDArray[np.int64]:
+        return np.minimum((times * self.cells_a_second + 1e-6).astype(int), len(self.levels) - 1)
 
 
 def audio_take(clip: Clip, audio: Samples, sample_rate: int) -> Take:

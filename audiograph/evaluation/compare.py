@@ -18,13 +18,18 @@ from audiograph.core.progress import Progress, unwatched
 from audiograph.core.registry import installed
 from audiograph.data.dataset import Dataset
 from audiograph.data.fingerprints import dataset_fingerprint
+from audiograph.core.errors import AudiographError
+from audiograph.core.files import write_text
+from audiograph.core.progress import Progress, unwatched
+from audiograph.data.dataset import Dataset, as_dataset
+from audiograph.data.reading import keep_labels
 from audiograph.data.folders import is_store
-from audiograph.data.reading import keep_labels, labels_of, read_dataset
 from audiograph.data.splits import Fold, hold_out, with_folds
 from audiograph.data.store import FeatureStore
 from audiograph.data.table import write_csv
 from audiograph.evaluation.comparison import Comparison, Run
 from audiograph.evaluation.evaluate import evaluate
+from audiograph.evaluation.shared_data import TargetsReader
 from audiograph.evaluation.variants import Variant, differences, variants_of
 from audiograph.jobs.workers import spread
 from audiograph.pipeline.resolve import PIPELINE_FILE
@@ -69,21 +74,22 @@ def compare(
     from audiograph.evaluation.report import write_report
 
     folder, path = Path(out), Path(dataset)
-    clips = read_dataset(dataset, label_column=label_column)
-    has_test = any(clip.split == "test" for clip in clips) and all(clip.fold is None for clip in clips)
-    clips = clips if has_test and not folds else with_folds(clips)  # of all the labels, as `train` and `eval` deal them
-    clips = keep_labels(clips, labels) if labels else clips
-    task = Task(Dataset(path, clips=clips), tuple(labels), () if is_store(path) else tuple(snrs), device)
-    chosen: Sequence[Fold] = folds or sorted({clip.fold for clip in clips if clip.fold is not None}) or [None]
-    for fold in chosen:
-        hold_out(clips, fold)  # refuses a fold that is not there
+    reader = TargetsReader(as_dataset(dataset, label_column), labels)
     start = None
     if init is not None:
         start = RANDOM if init == RANDOM else str(open_donor(init, installed())[1].resolve())
-    variants = variants_of(pipelines, set or {}, vary or {}, labels or labels_of(clips), start)
+    variants = variants_of(pipelines, set or {}, vary or {}, reader.labels_for, start)
     if init not in (None, RANDOM):
-        (scratch,) = variants_of(pipelines[:1], set or {}, {}, labels or labels_of(clips), RANDOM)
+        (scratch,) = variants_of(pipelines[:1], set or {}, {}, reader.labels_for, RANDOM)
         variants.insert(0, attrs.evolve(scratch, name="from scratch"))
+    clips = reader.shared_clips()
+    has_test = any(clip.split == "test" for clip in clips) and all(clip.fold is None for clip in clips)
+    clips = clips if has_test and not folds else with_folds(clips)  # of all the labels, as `train` and `eval` deal them
+    clips = keep_labels(clips, labels) if labels and reader.is_plain else clips
+    task = Task(Dataset(path, clips=clips) if reader.is_plain else reader.dataset, tuple(labels), () if is_store(path) else tuple(snrs), device)
+    chosen: Sequence[Fold] = folds or sorted({clip.fold for clip in clips if clip.fold is not None}) or [None]
+    for fold in chosen:
+        hold_out(clips, fold)  # refuses a fold that is not there
     if any(each.facts["starts from"] != Start().name for each in variants):
         log.info("Starts: %s", "; ".join(f"{each.name} from {each.facts['starts from']}" for each in variants))
     differing = differences(variants, vary or {})
@@ -93,7 +99,8 @@ def compare(
             name,
             "; ".join(f"{v.name} {value}" for v, value in zip(variants, values, strict=True)),
         )
-    data = dataset_fingerprint(clips, map(FeatureStore(path).fingerprint, clips) if is_store(path) else None)
+    said = [*clips, *reader.further_clips()]
+    data = dataset_fingerprint(said, map(FeatureStore(path).fingerprint, said) if is_store(path) else None)
     jobs = []
     for fold, seed, variant in itertools.product(chosen, range(seeds), variants):
         key = hashlib.sha256(f"{variant.fingerprint}{data}".encode()).hexdigest()[:10]
@@ -105,14 +112,25 @@ def compare(
         runs.append(run)
         score = run.metrics[run.headline]
         log.info("Run %d of %d: %s, fold %s: %s %.3f", len(runs), len(jobs), run.variant, run.fold, run.headline, score)
-    numbers = list(
-        dict.fromkeys(key for run in runs for key, value in run.metrics.items() if isinstance(value, int | float))
-    )
-    rows = ([r.variant, r.fold, r.seed, *map(r.metrics.get, numbers), round(r.seconds), r.model] for r in runs)
-    write_csv(folder / "runs.csv", ["variant", "fold", "seed", *numbers, "training_seconds", "model"], rows)
     comparison = Comparison(path.resolve().name, runs, differing)
-    write_report(comparison, folder / "report.html")
+    _write_runs(folder / "runs.csv", comparison)
+    for own in comparison.by_head.values():
+        write_report(own, folder / own.report_name)
     return comparison
+
+
+def _write_runs(path: Path, comparison: Comparison) -> None:
+    """A row for each run; with several heads, one for each of its heads."""
+    runs = [(head, run) for head, own in comparison.by_head.items() for run in own.runs]
+    numbers = dict.fromkeys(
+        key for _, run in runs for key, value in run.metrics.items() if isinstance(value, int | float)
+    )
+    header = ["variant", *(["head"] if runs[0][0] else []), "fold", "seed", *numbers, "training_seconds", "model"]
+    rows = (
+        [r.variant, *([head] if head else []), r.fold, r.seed, *map(r.metrics.get, numbers), round(r.seconds), r.model]
+        for head, r in runs
+    )
+    write_csv(path, header, rows)
 
 
 def run_once(task: Task, variant: Variant, fold: Fold, seed: int, folder: Path, progress: Progress) -> Run:
@@ -131,5 +149,12 @@ def run_once(task: Task, variant: Variant, fold: Fold, seed: int, folder: Path, 
         found = evaluate(model, task.dataset, fold=fold, snrs=task.snrs, progress=progress)
         saved |= attrs.asdict(found)
         write_text(note, json.dumps(saved))
-    results = (saved[key] for key in ("seconds", "metrics", "headline", "parts", "noisy_parts"))
-    return Run(variant.name, fold, seed, str(folder), *results)
+
+    def run_of(found: Mapping[str, Any]) -> Run:
+        if found["headline"] not in found["metrics"]:
+            raise AudiographError(f"Fold {fold} lacks normal sound or anomalies, and an AUC needs both. See --folds.")
+        results = (found[key] for key in ("metrics", "headline", "parts", "noisy_parts"))
+        return Run(variant.name, fold, seed, str(folder), saved["seconds"], *results)
+
+    heads = {head: run_of(found) for head, found in saved.get("heads", {}).items()}
+    return attrs.evolve(next(iter(heads.values())), heads=heads) if heads else run_of(saved)

@@ -27,6 +27,7 @@ class Run:
     headline: str
     parts: list[tuple[str, float, float]]
     noisy_parts: dict[str, list[tuple[str, float, float]]] = attrs.Factory(dict)
+    heads: dict[str, "Run"] = attrs.Factory(dict)  # if there are several. The results above are then the first's.
 
 
 @attrs.frozen
@@ -38,13 +39,17 @@ class Score:
     difference: float
     difference_interval: tuple[float, float]
     verdict: str
+    is_error: bool = False  # in its column's units, and better when lower. All other scores are shares.
 
     def shown(self) -> str:
-        return "{:.1f} ({:.1f} to {:.1f})".format(*(100 * x for x in (self.value, *self.interval)))
+        return self._shown("", self.value, *self.interval)
 
     def shown_difference(self) -> str:
-        ends = (100 * x for x in (self.difference, *self.difference_interval))
-        return "" if self.verdict == "baseline" else "{:+.1f} ({:+.1f} to {:+.1f})".format(*ends)
+        return "" if self.verdict == "baseline" else self._shown("+", self.difference, *self.difference_interval)
+
+    def _shown(self, sign: str, *numbers: float) -> str:
+        texts = (f"{each:{sign}.4g}" if self.is_error else f"{100 * each:{sign}.1f}" for each in numbers)
+        return "{} ({} to {})".format(*texts)
 
 
 @attrs.frozen(slots=False)
@@ -54,6 +59,29 @@ class Comparison:
     dataset: str
     runs: list[Run]
     differences: dict[str, list[str]]
+    report_name: str = "report.html"
+
+    @property
+    def is_error(self) -> bool:
+        return self.runs[0].headline == "mae"
+
+    @property
+    def metric(self) -> str:
+        """The main metric and its unit, in words."""
+        headline = self.runs[0].headline
+        return {"mae": "mean absolute error", "auc": "AUC, %"}.get(headline, f"{headline.replace('_', ' ')}, %")
+
+    @cached_property
+    def by_head(self) -> dict[str, "Comparison"]:
+        """One for each head, among the variants that have it. With one head in all, that has the name `""`."""
+        names = list(dict.fromkeys(head for run in self.runs for head in run.heads)) or [""]
+        found = {names[0]: self}
+        for head in names[1:]:
+            runs = [run.heads[head] for run in self.runs if head in list(run.heads)[1:]]
+            has_all = len(runs) == len(self.runs)
+            if runs:
+                found[head] = Comparison(self.dataset, runs, self.differences if has_all else {}, f"report-{head}.html")
+        return found
 
     @cached_property
     def by_variant(self) -> dict[str, list[Run]]:
@@ -84,10 +112,12 @@ class Comparison:
         ]
         totals = np.array([sums.sum((0, 1)).ravel(), *drawn]).reshape(-1, len(names), 2)
         values = totals[:, :, 0] / totals[:, :, 1].clip(1e-9)
+        values = values if self.is_error else values.clip(0, 1)
         scores = {}
         for name, own, change in zip(names, values.T, (values - values[:, :1]).T, strict=True):
             (low, high), (least, most) = (np.percentile(each[1:], [2.5, 97.5]).tolist() for each in (own, change))
-            verdict = "better" if least > 0 else "worse" if most < 0 else UNCLEAR
+            above, below = ("worse", "better") if self.is_error else ("better", "worse")
+            verdict = above if least > 0 else below if most < 0 else UNCLEAR
             verdict = (
                 "baseline"
                 if name == names[0]
@@ -95,7 +125,7 @@ class Comparison:
                 if len(sources) >= _LEAST_SOURCES
                 else "too few sources to say"
             )
-            scores[name] = Score(float(own[0]), (low, high), float(change[0]), (least, most), verdict)
+            scores[name] = Score(float(own[0]), (low, high), float(change[0]), (least, most), verdict, self.is_error)
         return scores
 
     def mean(self, variant: str, metric: str) -> float | None:
@@ -112,10 +142,10 @@ class Comparison:
             context, kept, f1 = (self.mean(name, key) for key in ("mean_context", "frames_kept", "macro_f1"))
             row = {
                 "variant": name,
-                f"{self.runs[0].headline.replace('_', ' ')}, % (95% interval)": score.shown(),
+                f"{self.metric} (95% interval)": score.shown(),
                 "difference": score.shown_difference(),
                 "verdict": score.verdict,
-                "macro F1, %": f"{100 * (f1 or 0):.1f}",
+                "macro F1, %": "" if f1 is None else f"{100 * f1:.1f}",
                 "parameters": f"{sum(weight.numel() for weight in graph.parameters()):,}",
                 "M mult-adds/s": f"{(self.mean(name, 'multiply_adds') or 0) / 1e6:.0f}",
                 "latency": "whole clip" if graph.plan().whole_clip else show_seconds(latency(graph)),

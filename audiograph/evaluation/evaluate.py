@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +15,20 @@ from audiograph.core.progress import Progress, unwatched
 from audiograph.data.dataset import Clip
 from audiograph.data.fingerprints import Heard
 from audiograph.data.noise import Colour, with_noise
-from audiograph.data.reading import labels_of, read_dataset, relabelled
-from audiograph.data.splits import Fold, hold_out
+from audiograph.data.reading import labels_of, relabelled
+from audiograph.data.splits import Fold
 from audiograph.data.table import plain
 from audiograph.data.takes import Take
 from audiograph.evaluation.scorecard import Scorecard
 from audiograph.pipeline.model import heard_by
+from audiograph.evaluation.measures import card_of
+from audiograph.pipeline.model import read_weights
 from audiograph.runtime.accounting import Usage, accounts
 from audiograph.runtime.graph import Graph
+from audiograph.training.lessons import takes_of
 from audiograph.training.material import Material, open_material
 from audiograph.training.scoring import frame_scores
+from audiograph.training.targets import read_targets
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +41,7 @@ class Evaluation:
     headline: str  # the name of the main metric
     parts: list[tuple[str, float, float]]  # each clip's source, and its share of that metric's two sums
     noisy_parts: dict[str, list[tuple[str, float, float]]]  # the same, by signal-to-noise ratio
+    heads: dict[str, "Evaluation"] = attrs.Factory(dict)  # if there are several. The headline is then the first's.
 
 
 def evaluate(
@@ -55,33 +60,60 @@ def evaluate(
     `aliases` maps the dataset's labels to the model's, where they differ in more than case and punctuation.
     """
     model.ready()
-    clips = read_dataset(dataset, model.pipeline.registry, label_column)
-    if fold != "none" and (fold is not None or any(clip.split == "test" for clip in clips)):
-        clips = hold_out(clips, fold)[1]
+    targets = read_targets(model.pipeline, dataset, label_column)
+    if fold != "none" and (fold is not None or any(clip.split == "test" for clip in targets.first)):
+        targets = targets.hold_out(fold)[1]
     material = open_material(Path(dataset), model, progress)
     if snrs and not material.spec.is_audio:
         raise AudiographError("Noise is added to audio, and a feature store has none. Evaluate on the recordings.")
-    takes = _unheard(_in_model_labels(clips, model, aliases or {}), model, material)
-    clips, seconds = [take.clip for take in takes], [len(take.values) / float(material.rate) for take in takes]
-    usage = Usage(model)
+    _require_known((aliases or {}).values(), model, list(targets.clips))
+    found = {}
+    for head, clips in targets.clips.items():
+        with model.using_head(head), material.graph.using_head(head):
+            _require_same_columns(model, clips)
+            named = _in_model_labels(clips, model, aliases or {}) if model.targets == "labels" else clips
+            found[head] = _score(model, material, _unheard(named, model, material), snrs, noise)
+    first = next(iter(found.values()))
+    if len(found) == 1:
+        return first
+    return attrs.evolve(first, metrics={"heads": {head: own.metrics for head, own in found.items()}}, heads=found)
+
+
+def _score(model: Graph, material: Material, takes: Sequence[Take], snrs: Sequence[float], noise: Colour) -> Evaluation:
+    """Of the model's head."""
+    lengths, usage = [len(take.values) for take in takes], Usage(model)
+    seconds = [length / float(material.rate) for length in lengths]
 
     def scores_after(heard: float) -> list[Samples]:
         return frame_scores(material.graph, [take.values[: max(1, int(heard * material.rate))] for take in takes])
 
-    frames = frame_scores(material.graph, [take.values for take in takes], progress, usage)
+    frames = frame_scores(material.graph, [take.values for take in takes], material.progress, usage)
     # Stored frames that depend on the whole recording cannot be cut short.
-    card = Scorecard(
-        model, clips, frames, seconds, None if model.needs_whole_clip([material.graph.source]) else scores_after
+    card = card_of(
+        model, takes, frames, seconds, None if model.needs_whole_clip([material.graph.source]) else scores_after
     )
     metrics = {"recordings": len(takes), "labels": list(model.scores.labels), **card.metrics(), **usage.means()}
     metrics["multiply_adds"] = sum(account.multiply_adds for account in accounts(model, usage))
     noisy_parts = {}
     for snr in snrs:
-        frames = frame_scores(model, _Noisy(takes, noise, snr), progress, lengths=[len(t.values) for t in takes])
-        noisy, key = Scorecard(model, clips, frames, seconds), f"{snr:g}"
+        frames = frame_scores(model, _Noisy(takes, noise, snr), material.progress, lengths=lengths)
+        noisy, key = card_of(model, takes, frames, seconds), f"{snr:g}"
         metrics.setdefault("by_snr", {})[key] = {k: v for k, v in noisy.metrics(False).items() if isinstance(v, float)}
         noisy_parts[key] = noisy.headline()[1]
     return Evaluation(metrics, *card.headline(), noisy_parts)
+
+
+def _require_known(labels: Iterable[str], model: Graph, heads: Sequence[str]) -> None:
+    known = [label for head in heads for label in model.nodes[head or model.head].output.labels]
+    for name in labels:
+        if plain(name) not in map(plain, known):
+            raise AudiographError(f"--alias: the model has no label `{name}`. {suggest(name, known)}")
+
+
+def _require_same_columns(model: Graph, clips: Sequence[Clip]) -> None:
+    names = model.scores.labels
+    if model.targets == "numbers" and any(len(clip.numbers) != len(names) for clip in clips):
+        raise AudiographError(f"`{model.head}` gives {', '.join(names)}. Name a column for each with --label-column.")
 
 
 @attrs.frozen
@@ -99,9 +131,6 @@ class _Noisy:
 def _in_model_labels(clips: Sequence[Clip], model: Graph, aliases: Mapping[str, str]) -> list[Clip]:
     """To a detector, other classes are background. An exclusive classifier has no answer for them."""
     own = {plain(label): label for label in model.scores.labels} | {label: label for label in model.scores.labels}
-    for name in aliases.values():
-        if plain(name) not in own:
-            raise AudiographError(f"--alias: the model has no label `{name}`. {suggest(name, model.scores.labels)}")
     names = {
         label: own.get(aliases.get(label, label)) or own.get(plain(aliases.get(label, label)))
         for label in labels_of(clips)

@@ -25,12 +25,12 @@ def _drawing(width: float, height: float, png: io.BytesIO) -> Iterator[Figure]:
         figure.savefig(png, format="png", dpi=130)
 
 
-def intervals(scores: Mapping[str, tuple[float, tuple[float, float]]], title: str, zero: bool) -> bytes:
+def intervals(scores: Mapping[str, tuple[float, tuple[float, float]]], title: str, zero: bool, scale: float) -> bytes:
     with _drawing(5, 0.9 + 0.35 * len(scores), png := io.BytesIO()) as figure:
         axes = figure.subplots()
         for row, (value, ends) in enumerate(scores.values()):
-            axes.plot([100 * end for end in ends], [row, row], color=f"C{row}", linewidth=2)
-            axes.plot(100 * value, row, "o", color=f"C{row}")
+            axes.plot([scale * end for end in ends], [row, row], color=f"C{row}", linewidth=2)
+            axes.plot(scale * value, row, "o", color=f"C{row}")
         if zero:
             axes.axvline(0, color="0.6", linewidth=1, zorder=0)
         axes.set_yticks(range(len(scores)), list(scores))

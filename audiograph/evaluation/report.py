@@ -18,13 +18,15 @@ from audiograph.runtime.graph import load
 
 def write_report(comparison: Comparison, path: Path) -> None:
     variants, scores = comparison.by_variant, comparison.scores
-    headline = comparison.runs[0].headline
-    words = f"{headline.replace('_', ' ')}, %"
+    words, scale = comparison.metric, 1 if comparison.is_error else 100
+    values = {name: (score.value, score.interval) for name, score in scores.items()}
     differences = {name: (score.difference, score.difference_interval) for name, score in scores.items()}
     sections = {
         "Scores": [
-            figures.intervals({name: (score.value, score.interval) for name, score in scores.items()}, words, False),
-            figures.intervals(differences, "difference from the first, in points", True),
+            figures.intervals(values, words, False, scale),
+            figures.intervals(
+                differences, "difference from the first" + ("" if comparison.is_error else ", in points"), True, scale
+            ),
         ],
         "In noise, and by time heard": [],
         "Learning curves": [],
@@ -35,12 +37,15 @@ def write_report(comparison: Comparison, path: Path) -> None:
     first = comparison.runs[0].metrics
     if "by_snr" in first:
         noise.append(
-            figures.lines({name: _in_noise(runs) for name, runs in variants.items()}, "SNR of pink noise, dB", words)
+            figures.lines(
+                {name: _in_noise(runs, scale) for name, runs in variants.items()}, "SNR of pink noise, dB", words
+            )
         )
     if "accuracy_by_time_heard" in first:
         noise.append(figures.lines({name: _by_time(runs) for name, runs in variants.items()}, "seconds heard", words))
     histories = {name: [_curve(run) for run in runs] for name, runs in variants.items()}
-    for key in [key for key in next(iter(histories.values()))[0][0] if key != "step"]:
+    recorded = dict.fromkeys(key for own in histories.values() for point in own[0] for key in point)
+    for key in [key for key in recorded if key != "step"]:
         lines = {name: _mean_curve(own, key) for name, own in histories.items()}
         curves.append(figures.lines(lines, "step", key.replace("_", " ")))
     for name, runs in variants.items():
@@ -55,10 +60,10 @@ def write_report(comparison: Comparison, path: Path) -> None:
     write_text(path, jinja2.Template(template, autoescape=True).render(parts))
 
 
-def _in_noise(runs: list[Run]) -> figures.Line:
+def _in_noise(runs: list[Run], scale: float) -> figures.Line:
     key, snrs = runs[0].headline, sorted(runs[0].metrics["by_snr"], key=float, reverse=True)
     values = [[run.metrics[key], *(run.metrics["by_snr"][snr][key] for snr in snrs)] for run in runs]
-    return ["clean", *snrs], (100 * np.mean(values, 0)).tolist()
+    return ["clean", *snrs], (scale * np.mean(values, 0)).tolist()
 
 
 def _by_time(runs: list[Run]) -> figures.Line:

@@ -136,11 +136,14 @@ class Scorecard:
         by_label = {label: float(np.median(own)) for label, own in sorted(delays.items())}
         return {"onset_delay": float(np.median(np.concatenate([*delays.values()]))), "onset_delay_by_label": by_label}
 
+    def false_alarms(self) -> int:
+        return sum(self._is_false(row, event) for row, (_, ended) in enumerate(self.decoded) for event in ended)
+
     def _stream_metrics(self) -> dict[str, Any]:
-        false = sum(self._is_false(row, event) for row, (_, ended) in enumerate(self.decoded) for event in ended)
         verdicts = (own.argmax(1)[:, None] if self.spec.exclusive else own >= 0.5 for own in self.frames)
         changes = sum(int(np.diff(own, axis=0).any(1).sum()) for own in verdicts)
         total = sum(self.seconds)
+        false = self.false_alarms()
         metrics: dict[str, Any] = {"false_alarms_per_hour": false * 3600 / total, "flicker_per_second": changes / total}
         if self.single and self._scores_after:
             times = [time for time in _HEARD if time <= np.median(self.seconds) + 0.1]

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,15 @@ from audiograph.core.errors import AudiographError
 from audiograph.core.registry import installed
 from audiograph.data.fingerprints import dataset_fingerprint
 from audiograph.pipeline.fingerprint import fingerprint
+from audiograph.pipeline.build import Pipeline, outline
+from audiograph.pipeline.resolve import WEIGHTS_FILE, resolve
 from audiograph.runtime.accounting import latency
 from audiograph.runtime.graph import Graph
 from audiograph.training.fresh import fresh_graph
 from audiograph.training.material import background_clips
 from audiograph.training.transfer import start_from
+
+Labels = Callable[[Pipeline], Mapping[str, Sequence[str]]]  # those of each of a pipeline's heads
 
 
 @attrs.frozen
@@ -40,7 +44,7 @@ def variants_of(
     pipelines: Sequence[str],
     settings: Mapping[str, Any],
     vary: Mapping[str, Sequence[Any]],
-    labels: Sequence[str],
+    labels_for: Labels,
     init: str | None,
 ) -> list[Variant]:
     """Each is built here, so that a mistake in the last shows before the first is trained."""
@@ -50,6 +54,7 @@ def variants_of(
         shown = {key: "null" if value is None else str(value) for key, value in changes.items()}
         words = [text if key.endswith(".type") else f"{key}={text}" for key, text in shown.items()]
         name = ", ".join([_short(pipeline, pipelines)] * (len(pipelines) > 1 or not vary) + words)
+        labels = labels_for(outline(resolve(pipeline, {**settings, **changes}, installed())))
         with torch.random.fork_rng([]):
             graph = fresh_graph(pipeline, {**settings, **changes}, labels, "cpu", installed())
             facts = _facts(graph) | {"starts from": start_from(init, graph).name}

@@ -83,7 +83,7 @@ class Pipeline:
         written = self.recipe.written
         used = [("node", part.type) for part in self.parts.values()]
         used += [("augmentation", each["type"]) for each in written["augment"].values()]
-        stages = [written, *written.get("stages", {}).values()]
+        stages = [written, *written.get("stages", {}).values(), *written.get("heads", {}).values()]
         used += [(kind, stage[kind]["type"]) for stage in stages for kind in ("loss", "objective") if kind in stage]
         packages = {f"{kind} {name}": self.registry.find(kind, name).package for kind, name in used}
         return {key: package for key, package in packages.items() if package != "audiograph"}

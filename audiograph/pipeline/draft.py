@@ -116,6 +116,7 @@ class Draft:
     def _remove(self, name: str, places: Places) -> None:
         if name not in self.nodes:
             raise places.error(("nodes", name), f"there is no such node to remove. {suggest(name, self.nodes)}")
+        self.train = _merged(self.train, {"heads": {name: None}}) if "heads" in self.train else self.train
         feeder = next(iter(self.nodes.pop(name).wiring.values()), None)
         if feeder is not None:
             self._rewire(name, feeder, set())

@@ -51,7 +51,7 @@ def save_model(
     with (
         whole_file(folder / PIPELINE_FILE) as text,
         whole_file(folder / WEIGHTS_FILE) as binary,
-        TemporaryDirectory(".partial", ".", folder) as temporary,
+        TemporaryDirectory(".copying", ".", folder) as temporary,
     ):
         copies = _copy_inputs(pipeline, written["nodes"], Path(temporary))
         own = [name for name in pipeline.tensor_nodes if name not in copies and (only is None or name in only)]

@@ -15,7 +15,7 @@ from audiograph.pipeline.draft import Draft
 if TYPE_CHECKING:
     from audiograph.training.batch import Augmentation, Loss, Objective
 
-_SECTIONS = ("augment", "stages", "objective", "loss", "distill", "degrade")
+_SECTIONS = ("augment", "stages", "objective", "loss", "distill", "degrade", "heads")
 
 
 @attrs.frozen
@@ -82,12 +82,27 @@ class Stage:
 
 
 @attrs.frozen
+class HeadSettings:
+    """What one of several heads may set for itself, beside its `objective` and `loss`."""
+
+    weight: float = option(1.0, "Multiplies its loss.", low=0)
+
+
+@attrs.frozen
+class HeadRecipe:
+    settings: HeadSettings = attrs.Factory(HeadSettings)
+    objective: "Objective | None" = None  # None: the stage's
+    loss: "Loss | None" = None
+
+
+@attrs.frozen
 class Recipe:
     settings: Settings
     augmentations: "dict[str, Augmentation]"
     stages: tuple[Stage, ...]
     distill: DistillSettings
     degradations: "dict[str, Augmentation]"  # what only the student hears
+    heads: dict[str, HeadRecipe]
     written: dict[str, Any]  # all of the above as plain data
 
 
@@ -114,7 +129,34 @@ def read_recipe(draft: Draft) -> Recipe:
         stage, plain = _stage(draft, name, shared | dict(own), ("stages", name))
         stages.append(stage)
         written.setdefault("stages", {})[name] = {key: plain[key] for key in own}
-    return Recipe(settings, augmentations, tuple(stages or [whole]), distill, degradations, written)
+    heads = {}
+    for name, own in _section(draft, "heads").items():
+        heads[name], written.setdefault("heads", {})[name] = _head(draft, name, own)
+    return Recipe(settings, augmentations, tuple(stages or [whole]), distill, degradations, heads, written)
+
+
+def _head(draft: Draft, name: str, options: Any) -> tuple[HeadRecipe, dict[str, Any]]:
+    key = ("train", "heads", name)
+    heads = {each: entry.kind for each, entry in draft.nodes.items() if entry.kind.role == "head"}
+    if name not in heads:
+        raise draft.places.error(key, f"there is no head `{name}`. {suggest(name, heads)}")
+    if not isinstance(options, Mapping):
+        raise draft.places.error(key, "a head's settings are a map, such as {loss: focal, weight: 0.5}.")
+    kinds = [kind for kind in ("objective", "loss") if kind in options]
+    made = {kind: _plugin(draft, kind, None, options[kind], ("heads", name, kind)) for kind in kinds}
+    for kind, (plugin, plain) in made.items():
+        if targets_of(plugin) != heads[name].targets:
+            message = f"`{plain['type']}` is for {targets_of(plugin)}, and `{name}` learns {heads[name].targets}."
+            raise draft.places.error((*key, kind), message)
+    with draft.places.blame(*key):
+        settings = structure(HeadSettings, {k: v for k, v in options.items() if k not in kinds})
+    recipe = HeadRecipe(settings, **{kind: plugin for kind, (plugin, _) in made.items()})
+    return recipe, unstructure(settings) | {kind: plain for kind, (_, plain) in made.items()}
+
+
+def targets_of(plugin: object) -> str:
+    """What a loss or an objective is made for."""
+    return getattr(plugin, "targets", "labels")
 
 
 def _augmentations(draft: Draft, section: str) -> tuple["dict[str, Augmentation]", dict[str, Any]]:

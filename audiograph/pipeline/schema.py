@@ -9,6 +9,7 @@ from audiograph.core.options import fields_of
 from audiograph.core.registry import Registry
 from audiograph.pipeline.describe import summary
 from audiograph.pipeline.recipe import DistillSettings, Settings, StageSettings
+from audiograph.pipeline.recipe import HeadSettings, Settings, StageSettings
 
 Schema = dict[str, Any]
 _PLAIN: dict[Any, Schema] = {
@@ -33,7 +34,8 @@ def pipeline_schema(registry: Registry) -> Schema:
     augment = {"type": ["object", "null"], "properties": augmentations}
     stages = {"type": ["object", "null"], "additionalProperties": _closed(stage)}
     distill = _closed(_removable(_options(DistillSettings))) | {"type": ["object", "null"]}
-    parts = {"augment": augment, "degrade": augment, "stages": stages, "distill": distill}
+    heads = {"type": ["object", "null"], "additionalProperties": _closed(_options(HeadSettings) | chosen)}
+    parts = {"augment": augment, "degrade": augment, "stages": stages, "distill": distill, "heads": heads}
     sections = {
         "extends": {"type": "string", "examples": list(registry.offers("pipeline"))},
         "nodes": {"type": "object", "additionalProperties": node},

@@ -3,7 +3,8 @@
 import copy
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +70,7 @@ class Graph(nn.Module, Model):
         self.untrained = Untrained(pipeline)
         self.frozen: tuple[str, ...] = ()  # nodes that training leaves as they are
         self.training_pass = TrainingPass()
+        self._head: str | None = None
         # Tells the device even of a graph that has no weights.
         self.register_buffer("_anchor", torch.zeros(0), persistent=False)
         self._plans: dict[tuple[tuple[str, ...], bool, bool], Plan] = {}
@@ -85,17 +87,31 @@ class Graph(nn.Module, Model):
 
     @property
     def head(self) -> str:
-        """The name of the one node that is trained against labels, or else of the one that has labels of its own."""
+        """The name of the first head, or else of the one node that has labels of its own. See also `using_head`."""
+        if self.pipeline.heads:
+            return self._head or self.pipeline.heads[0]
         specs = {name: self.nodes[name].output for name in self.pipeline.tensor_nodes}
         labelled = [name for name, spec in specs.items() if spec.labels and spec.unit is None]
         given = self.frame_names(self.pipeline.outputs)
-        names = self.pipeline.heads or [name for name in labelled if name in given] or labelled
+        names = [name for name in labelled if name in given] or labelled
         if len(names) != 1:
-            message = (
-                f"training and evaluation need one `classifier`, or another `ag.Head`, and there are {len(names)}."
-            )
+            message = "training and evaluation need a head, such as a `classifier`, and there is none."
             raise self.pipeline.places.error(("nodes",), message)
         return names[0]
+
+    @contextmanager
+    def using_head(self, name: str) -> Iterator[None]:
+        """Within this block, `head`, `scores`, `logits` and `targets` are those of the head `name`."""
+        before, self._head = self._head, name
+        try:
+            yield
+        finally:
+            self._head = before
+
+    @property
+    def targets(self) -> str:
+        """What the head learns: `labels`, `numbers` or `normal` sound."""
+        return self.nodes[self.head].targets if self.pipeline.heads else "labels"
 
     @property
     def scores(self) -> Spec:
@@ -141,12 +157,14 @@ class Graph(nn.Module, Model):
         *,
         outputs: Sequence[str] | None = None,
         stepper: Stepper | None = None,
+        gated: bool = True,
     ) -> Outputs:
         """Run `[batch, samples]` at `sample_rate`. What lies past a row's length has no effect.
 
         An objective may give a `stepper`. It is then called in place of `step_node`, once for each node.
+        With a stepper, or unless `gated`, gates keep every frame.
         """
-        plan, waveforms = self.plan(outputs, gated=stepper is None), torch.as_tensor(waveforms)
+        plan, waveforms = self.plan(outputs, gated=gated and stepper is None), torch.as_tensor(waveforms)
         counts = row_lengths(waveforms, lengths, plan.edges[self.source].spec.shape)
         audio = waveforms.to(self._anchor)
         results: Outputs = {}

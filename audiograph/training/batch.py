@@ -18,15 +18,23 @@ class Batch:
     cell: int  # samples in each cell of `activity`
     sample_rate: int
     clean: Tensor | None = None  # `audio` as it was before the recipe's `degrade`, if that has any
+    numbers: Tensor | None = None  # [batch, columns], for a head that learns numbers. Each row is then its own class.
 
     def with_(self, **changes: Any) -> "Batch":
         """A copy with some fields changed."""
         return attrs.evolve(self, **changes)
 
     def to(self, device: torch.device) -> "Batch":
-        return self.with_(
-            **{name: getattr(self, name).to(device) for name in ("audio", "lengths", "labels", "activity")}
-        )
+        fields = attrs.asdict(self, recurse=False)
+        return self.with_(**{name: value.to(device) for name, value in fields.items() if isinstance(value, Tensor)})
+
+    def unmixed(self, before: "Batch") -> "Batch":
+        """With the rows of `before` in place of those whose labels have changed since."""
+        same, kept = (self.labels == before.labels).all(1), {}
+        for name in ("audio", "lengths", "labels", "activity"):
+            new = getattr(self, name)
+            kept[name] = torch.where(same.view(-1, *[1] * (new.ndim - 1)), new, getattr(before, name))
+        return self.with_(**kept)
 
     def activity_at(self, times: Tensor) -> Tensor:
         """`[batch, frames, classes]` for `[frames]` times in seconds."""

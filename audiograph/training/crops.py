@@ -46,10 +46,13 @@ class Crops:
             self._extra = (background_share - own) / (1 - own)
 
     def draw(self, size: int, random: np.random.Generator) -> Batch:
+        return self.draw_with_takes(size, random)[0]
+
+    def draw_with_takes(self, size: int, random: np.random.Generator) -> tuple[Batch, list[Take]]:
         values = np.zeros((size, self.cells * self.cell, *self._groups[0][0][0].values.shape[1:]), np.float32)
         activity = np.zeros((size, self.cells, len(self.labels)), np.float32)
         labels = np.zeros((size, len(self.labels)), np.float32)
-        lengths = []
+        lengths, takes = [], []
         for row in range(size):
             group = self._groups[random.integers(len(self._groups))]
             if self._extra and random.random() < self._extra:
@@ -60,6 +63,7 @@ class Crops:
             crop = take.values[start * self.cell : (start + self.cells) * self.cell]
             values[row, : len(crop)] = crop
             lengths.append(len(crop))
+            takes.append(take)
             span = self.labels, start, min(start + self.cells, len(take.levels))
             own = take.activity(*span)
             labels[row] = (take.marked(*span) if take.clip.unknown else own).max(0) > 0
@@ -67,7 +71,7 @@ class Crops:
                 own[own.max(1) < 1] = UNSURE
             activity[row, : len(own)] = own
         tensors = map(torch.from_numpy, (values, np.array(lengths), labels, activity))
-        return Batch(*tensors, self.cell, self.rate)  # type: ignore[call-arg,arg-type]
+        return Batch(*tensors, self.cell, self.rate), takes  # type: ignore[call-arg,arg-type]
 
     def _moment(self, take: Take, mark: Mark | None, random: np.random.Generator) -> int:
         if mark is not None:

@@ -94,7 +94,7 @@ def distill(
         def validate() -> dict[str, float]:
             return objective.agreement(graph, lessons.validation.to(graph.device)) if lessons.validation else {}
 
-        curve = Fit(graph, lessons, steps, checkpoint, validate, progress, start.loaded, objective).run()
+        curve = Fit(graph, {graph.head: lessons}, steps, checkpoint, validate, progress, start.loaded, objective).run()
 
         note = {"teacher": "" if isinstance(teacher, Mapping) else Path(teacher).name, "fold": fold, "steps": steps}
         note |= {"recordings": len(unlabelled) + len(marked), "start": start.name, "weights": weights_digest(graph)}

@@ -5,8 +5,8 @@ import itertools
 import logging
 import math
 import time
-from collections.abc import Callable, Collection
-from typing import Protocol
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from audiograph.core.errors import AudiographError, suggest
 from audiograph.core.progress import Progress
 from audiograph.graph.steppers import step_in_pieces
-from audiograph.pipeline.recipe import Settings, Stage
+from audiograph.pipeline.recipe import HeadRecipe, Settings, Stage, targets_of
 from audiograph.runtime.graph import Graph
 from audiograph.runtime.offline import TrainingPass
 from audiograph.training.batch import Batch, Objective
@@ -34,6 +34,11 @@ _FALLS: dict[str, Callable[[float], float]] = {
     "linear": lambda done: 1 - done,
     "constant": lambda _: 1,
 }
+_USUAL = {
+    "labels": {"objective": "frames", "loss": "binary"},
+    "exclusive": {"objective": "clip", "loss": "cross_entropy"},
+    "numbers": {"objective": "numbers", "loss": "huber"},
+}
 log = logging.getLogger(__name__)
 
 
@@ -42,7 +47,7 @@ class Draws(Protocol):
 
 
 class Fit:
-    """Trains `graph` in place. `validate` scores it in eval mode, for the learning curve only.
+    """Trains `graph` in place, on each head's `crops`. `validate` scores it in eval mode, for the learning curve only.
 
     `loaded` names the weights that come from a trained model. An `objective` takes the place of the recipe's.
     """
@@ -50,7 +55,7 @@ class Fit:
     def __init__(
         self,
         graph: Graph,
-        crops: Draws,
+        crops: Mapping[str, Draws],
         steps: int,
         checkpoint: Checkpoint,
         validate: Callable[[], dict[str, float]],
@@ -68,6 +73,9 @@ class Fit:
         self.curve: list[dict[str, float]] = []
         self._moments: dict[str, Tensor] = {}  # a resumed optimiser's state
         for stage in self.recipe.stages:
+            if stage.loss and targets_of(stage.loss) not in {graph.nodes[head].targets for head in crops}:
+                message = f"this loss is for {targets_of(stage.loss)}, and no head learns those. Remove it."
+                raise graph.pipeline.places.error(("train", "loss"), message)
             for option in ("freeze", "node_lr"):
                 for name in getattr(stage.settings, option):
                     self._module(name, option)
@@ -124,21 +132,34 @@ class Fit:
                 self._save(optimiser if self.step < end else None)
 
     def _loss(self, stage: Stage, step: int) -> Tensor:
-        registry, exclusive = self.graph.pipeline.registry, self.graph.scores.exclusive
-        usual = registry.find("objective", "clip" if exclusive else "frames").value
-        objective = self.objective or stage.objective or usual()
-        loss = stage.loss or registry.find("loss", "cross_entropy" if exclusive else "binary").value()
+        """Several heads share the batch's size, and each draws its own crops."""
         if isinstance(self.graph.training_pass, CapturedPass):
             self.graph.training_pass.next_step()
-        return objective(self.graph, self._batch(step), loss)
-
-    def _batch(self, step: int) -> Batch:
         random = np.random.default_rng([self.recipe.settings.seed, step])
+        size = -(-self.recipe.settings.batch // len(self.crops))
+        losses = []
+        for head, crops in self.crops.items():
+            own = self.recipe.heads.get(head, HeadRecipe())
+            with self.graph.using_head(head):
+                objective = self.objective or own.objective or self._suiting("objective", stage.objective)
+                loss = own.loss or self._suiting("loss", stage.loss)
+                losses.append(own.settings.weight * objective(self.graph, self._batch(crops, size, random), loss))
+        return torch.stack(losses).sum()
+
+    def _suiting(self, kind: str, given: Any) -> Any:
+        """The stage's objective or loss, if it is made for the head's targets; or else the usual one."""
+        if given is not None and targets_of(given) == self.graph.targets:
+            return given
+        usual = _USUAL["exclusive" if self.graph.scores.exclusive else self.graph.targets][kind]
+        return self.graph.pipeline.registry.find(kind, usual).value()
+
+    def _batch(self, crops: Draws, size: int, random: np.random.Generator) -> Batch:
         torch.manual_seed(random.integers(2**62))
         generator = torch.Generator(self.graph.device).manual_seed(int(random.integers(2**62)))
-        batch = self.crops.draw(self.recipe.settings.batch, random).to(self.graph.device)
+        batch = crops.draw(size, random).to(self.graph.device)
         for augmentation in self.recipe.augmentations.values():
-            batch = augmentation(batch, generator)
+            changed = augmentation(batch, generator)
+            batch = changed if batch.numbers is None else changed.unmixed(batch)  # a mixture has no one number
         if self.recipe.settings.silence and self._needs_silence():
             batch = with_silence(batch, self.recipe.settings.silence, generator)
         for degradation in self.recipe.degradations.values():
@@ -147,9 +168,9 @@ class Fit:
 
     def _needs_silence(self) -> bool:
         """A softmax on audio does. A student learns silence from its teacher."""
-        pipeline = self.graph.pipeline
-        exclusive = all(self.graph.nodes[name].output.exclusive for name in pipeline.heads)
-        return exclusive and self.graph.source == pipeline.source and self.objective is None
+        return (
+            self.graph.scores.exclusive and self.graph.source == self.graph.pipeline.source and self.objective is None
+        )
 
     def _module(self, name: str, option: str) -> nn.Module:
         modules = dict(self.graph.nodes.named_modules())

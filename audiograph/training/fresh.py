@@ -49,21 +49,32 @@ def claimed(folder: Path, overwrite: bool) -> Iterator[None]:
 
 
 def fresh_graph(
-    pipeline: PipelineLike, settings: Mapping[str, Any], labels: Sequence[str], device: str, registry: Registry
+    pipeline: PipelineLike,
+    settings: Mapping[str, Any],
+    labels: Sequence[str] | Mapping[str, Sequence[str]],
+    device: str,
+    registry: Registry,
 ) -> Graph:
-    """Seeds torch with the recipe's seed. No weights are loaded, even if the pipeline is a model."""
-    if not labels:
-        raise AudiographError("The dataset has no labels.")
+    """Seeds torch with the recipe's seed. No weights are loaded, even if the pipeline is a model.
+
+    `labels` are those of each head, or of a pipeline's one classifier.
+    """
     draft = resolve(pipeline, settings, registry)
-    for entry in draft.nodes.values():
-        if entry.kind.role == "head":
-            entry.options["labels"] = list(labels)
+    heads = {name: entry for name, entry in draft.nodes.items() if entry.kind.role == "head"}
+    if not heads:
+        raise draft.places.error(("nodes",), "training needs a `classifier` node, or another head.")
+    if not isinstance(labels, Mapping):
+        if [entry.kind.targets for entry in heads.values()] != ["labels"]:
+            raise draft.places.error(("nodes",), "this needs a pipeline with one head, which learns labels.")
+        labels = dict.fromkeys(heads, labels)
+    for name, entry in heads.items():
+        if not labels[name]:
+            raise AudiographError("The dataset has no labels.")
+        entry.options["labels"] = list(labels[name])
     if draft.model is not None:
-        _forget_old_labels(draft, labels)
+        _forget_old_labels(draft, [label for own in labels.values() for label in own])
     torch.manual_seed(read_recipe(draft).settings.seed)
     graph = Graph(build(draft))
-    if graph.head not in graph.pipeline.heads:
-        raise draft.places.error(("nodes",), "training needs a `classifier` node.")
     graph.untrained.forget(graph.pipeline.parts)
     return placed(graph, device)
 

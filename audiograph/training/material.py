@@ -60,7 +60,8 @@ class StoredMaterial(Material):
     def __init__(self, store: FeatureStore, graph: Graph, progress: Progress, fresh: bool) -> None:
         pipeline, node = graph.pipeline, store.node
         require_fitting_store(store, graph, adopt=fresh)
-        if any(pipeline.source in stage.inputs for stage in needed_stages(graph.stages, [graph.head], [node])):
+        needed = needed_stages(graph.stages, pipeline.heads or [graph.head], [node])
+        if any(pipeline.source in stage.inputs for stage in needed):
             raise AudiographError(f"The classifier needs more than the stored `{node}`. Extract a later node.")
         super().__init__(graph.starting_at(node), progress)
         self.store, self.graph.frozen = store, tuple(pipeline.upstream([node]) - {pipeline.source})

@@ -31,7 +31,11 @@ class Optimiser:
             rates = [settings.node_lr[part] for part in around if part in settings.node_lr]
             tuned = settings.tune_lr is not None and name in loaded and not rates
             rate = (settings.tune_lr or 0) if tuned else [*rates, settings.lr][0]
-            hidden = weight.ndim > 1 and min(weight.flatten(1).shape) >= _LEAST_SIDE and graph.head not in around
+            hidden = (
+                weight.ndim > 1
+                and min(weight.flatten(1).shape) >= _LEAST_SIDE
+                and around[-1] not in graph.pipeline.heads
+            )
             if weight.requires_grad:
                 key = hidden and settings.optimizer == "muon", rate, settings.weight_decay * (weight.ndim > 1)
                 groups.setdefault((*key, name if tuned else ""), []).append(weight)

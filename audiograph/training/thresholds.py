@@ -16,12 +16,12 @@ Choose = Callable[[str, float, float], float]  # from a label, its threshold and
 log = logging.getLogger(__name__)
 
 
-def with_thresholds(pipeline: Pipeline, labels: Collection[str], choose: Choose) -> Pipeline:
+def with_thresholds(pipeline: Pipeline, head: str, labels: Collection[str], choose: Choose) -> Pipeline:
     """Each of the trained `labels` gets the recipe's `on`, and then the one chosen. What the user wrote stays."""
     settings, parts = pipeline.recipe.settings, dict(pipeline.parts)
     for name in pipeline.named(Decoder):
         config, decoder = parts[name].config, parts[name].instance
-        if not decoder.thresholds() or parts[name].inputs[0] not in pipeline.heads:
+        if not decoder.thresholds() or parts[name].inputs != (head,):
             continue
         option = decoder.threshold_option
         written = getattr(config, option)

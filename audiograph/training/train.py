@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +18,21 @@ from audiograph.data.fingerprints import dataset_fingerprint
 from audiograph.data.reading import as_heard, keep_labels, labels_of, read_dataset
 from audiograph.data.splits import Fold, hold_out, split_validation, with_folds
 from audiograph.pipeline.fingerprint import fingerprint
+from audiograph.data.reading import as_heard, labels_of
+from audiograph.data.splits import Fold
+from audiograph.pipeline.build import instance_of, outline
 from audiograph.pipeline.model import save_model
-from audiograph.pipeline.resolve import PipelineLike
+from audiograph.pipeline.resolve import PipelineLike, resolve
 from audiograph.runtime.graph import Graph, load
+from audiograph.runtime.untrained import Untrained
 from audiograph.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 from audiograph.training.fit import Fit, steps_for
 from audiograph.training.fresh import claimed, fresh_graph, require_free
+from audiograph.training.lessons import draws_of, fit_heads, recordings_in, takes_of, training_takes
 from audiograph.training.material import open_material
-from audiograph.training.thresholds import with_thresholds
+from audiograph.training.targets import read_targets
 from audiograph.training.transfer import start_from
-from audiograph.training.validation import Validation
+from audiograph.training.validation import Validation, score_heads, with_chosen_thresholds
 
 log = logging.getLogger(__name__)
 
@@ -49,50 +55,67 @@ def train(
     """Train, write the model folder `out`, and return the model. The same call resumes a run that was killed."""
     folder, registry = Path(out), registry or installed()
     require_free(folder, overwrite)
-    clips = read_dataset(dataset, registry, label_column)
-    clips = with_folds(clips) if isinstance(fold, int) else clips  # of all the labels, as `eval` deals them
-    clips = keep_labels(clips, labels) if labels else clips
-    rest, held = hold_out(clips, fold)
+    written = outline(resolve(pipeline, set or {}, registry))
+    source, settings = instance_of(written.parts[written.source], {}), written.recipe.settings
+    targets = read_targets(written, dataset, label_column)
+    targets = targets.with_folds() if isinstance(fold, int) else targets  # of all the labels, as `eval` deals them
+    targets = targets.keeping(labels)
+    rest, held = targets.hold_out("none" if fold is None and targets.is_unlabelled else fold)
     with torch.random.fork_rng([]), ExitStack() as held_open:
-        graph = fresh_graph(pipeline, set or {}, labels or labels_of(clips), device, registry)
-        source = graph.pipeline.parts[graph.source].instance
-        if not labels and (on_channel := labels_of(as_heard(clips, source))) != labels_of(clips):
-            graph = fresh_graph(pipeline, set or {}, on_channel, device, registry)
-        settings = graph.pipeline.recipe.settings
+        graph = fresh_graph(pipeline, set or {}, targets.labels(source, labels), device, registry)
+        untrained = Untrained(graph.pipeline)
         start = start_from(init, graph)
-        heard = start.heard()
-        training, validating = split_validation(rest, settings.validation)
-        _require_labels(graph, as_heard(training, source))
-        _require_in_range(graph, training)
+        training, validating = rest.without_anomalies().split_validation(settings.validation)
+        for head, clips in training.clips.items():
+            with graph.using_head(head):
+                _require_labels(graph, as_heard(clips, source))
+            _require_in_range(graph, clips)
         material = open_material(Path(dataset), graph, progress, fresh=True)
-        background = material.prepare_training()
-        takes, validation = material.takes(training), Validation(material.graph, material.takes(validating))
-        if not takes:
-            raise AudiographError("None of the training audio could be read.")
-        takes += background
-        used = [*takes, *validation.takes]
-        contents = [material.fingerprint(take.clip) for take in used]
-        heard += [*contents, *(sound for take in used for sound in material.sounds_in(take))]
-        seconds = sum(len(take.values) for take in takes) / float(material.rate)
-        steps = steps_for(settings, seconds)
-        counts = len(takes), seconds / 60, len(graph.scores.labels), len(validation.takes), len(held)
-        log.info("Training on %d recordings (%.1f min) of %d labels; %d validate, and %d are held out.", *counts)
+        takes, checks = training_takes(material, training), takes_of(material, validating)
+        validations = {head: Validation(material.graph, own) for head, own in checks.items()}
+        used, checked = recordings_in(takes), recordings_in(checks)
+        contents = {key: material.fingerprint(take.clip) for key, take in (used | checked).items()}
+        sounds = [sound for take in (used | checked).values() for sound in material.sounds_in(take)]
+        heard = [*start.heard(), *contents.values(), *sounds]
+        seconds = sum(len(take.values) for take in used.values()) / float(material.rate)
+        counts = len(used), seconds / 60, _subjects(graph), len(checked), len(held.first)
+        log.info("Training on %d recordings (%.1f min) of %s; %d validate, and %d are held out.", *counts)
 
         held_open.enter_context(claimed(folder, overwrite))
-        key = fingerprint(graph.pipeline) + dataset_fingerprint([take.clip for take in used], contents)
+        draws = draws_of(material, takes)
+        said = [take.clip for own in (*takes.values(), *checks.values()) for take in own]
+        key = fingerprint(graph.pipeline) + dataset_fingerprint(said, [contents[c.path, c.channel] for c in said])
         checkpoint = Checkpoint(folder / CHECKPOINT_FILE, key, overwrite)
-        curve = Fit(
-            material.graph, material.crops(takes), steps, checkpoint, validation.score, progress, start.loaded
-        ).run()
+        steps, curve = 0, []
+        if draws:
+            steps = steps_for(settings, seconds)
+            validate = partial(score_heads, material.graph, {head: validations[head] for head in draws})
+            curve = Fit(material.graph, draws, steps, checkpoint, validate, progress, start.loaded).run()
+        elif random := [name for name in untrained.names() if name not in takes]:
+            log.warning("`%s` keeps its random weights, since no head learns by gradients. See --init.", random[0])
+        fit_heads(material.graph, takes, progress)
 
-        tuned = with_thresholds(graph.pipeline, graph.scores.labels, validation.threshold)
-        note = {"dataset": Path(dataset).resolve().name, "fold": fold, "recordings": len(takes), "steps": steps}
+        note = {"dataset": Path(dataset).resolve().name, "fold": fold, "recordings": len(used), "steps": steps}
+        tuned = with_chosen_thresholds(material.graph, validations)
         save_model(tuned, folder, note | {"start": start.name, "curve": curve}, heard)
         checkpoint.path.unlink(missing_ok=True)
     return load(folder, device=device, registry=registry)
 
 
+def _subjects(graph: Graph) -> str:
+    """What the heads learn, in words."""
+    words = []
+    for name in graph.pipeline.heads:
+        labels, targets = graph.nodes[name].labels, graph.nodes[name].targets
+        words.append({"labels": f"{len(labels)} labels", "numbers": ", ".join(labels)}.get(targets, "normal sound"))
+    return " and ".join(words)
+
+
 def _require_labels(graph: Graph, clips: Sequence[Clip]) -> None:
+    if graph.targets != "labels":
+        if not clips:
+            raise AudiographError(f"Nothing is left to train `{graph.head}` on. Add recordings, or use --fold none.")
+        return
     if graph.scores.exclusive and len(graph.scores.labels) < 2:
         raise AudiographError("A softmax classifier needs two labels or more. For one, train `detect`.")
     if missing := sorted({*graph.scores.labels} - {*labels_of(clips)}):

@@ -2,15 +2,18 @@
 
 import logging
 import textwrap
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import attrs
 import torch
+from torch import Tensor
 
 from audiograph.core.errors import AudiographError
 from audiograph.core.options import owner_of
 from audiograph.core.registry import Registry
+from audiograph.graph.head import Head
+from audiograph.graph.node import Node
 from audiograph.pipeline.model import first_change, read_weights
 from audiograph.pipeline.resolve import PipelineLike
 from audiograph.runtime.graph import Graph, load
@@ -61,8 +64,10 @@ def _unchanged(donor: Graph, graph: Graph) -> list[str]:
     """The nodes with weights that compute what they did in the donor. The classifier may have other labels."""
     pipeline, nodes = graph.pipeline, []
     for name in dict.fromkeys(owner_of(key) for key in graph.nodes.state_dict()):
+        if _is_fixed(graph.nodes[name]):
+            continue
         change = first_change(pipeline, donor.pipeline, [name])
-        if change == (graph.head, "labels"):
+        if change == (name, "labels") and name in pipeline.heads:
             change = first_change(pipeline, donor.pipeline, pipeline.parts[name].inputs)
         if change:
             hint = "--init MODEL loads the weights all the same."
@@ -78,31 +83,57 @@ def transfer(donor: Graph, graph: Graph, nodes: Collection[str]) -> frozenset[st
 
     Returns the names of those that were copied whole.
     """
-    theirs, classifier = donor.nodes.state_dict(), graph.head
-    old, new = donor.scores.labels if donor.pipeline.heads else (), graph.scores.labels
+    whole: list[str] = []
+    for node in graph.pipeline.tensor_nodes:
+        ours = graph.nodes[node].state_dict()
+        if node not in nodes or not ours or _is_fixed(graph.nodes[node]):
+            continue
+        same_type = node in donor.pipeline.parts and donor.pipeline.parts[node].type == graph.pipeline.parts[node].type
+        theirs = donor.nodes[node].state_dict() if same_type else {}
+        if same_type and node in graph.pipeline.heads:
+            copied = _transfer_head(node, donor.nodes[node], graph.nodes[node])
+        else:
+            copied = _copy_matching(theirs, ours)
+            log.info("`%s` loaded %d of its %d tensors from the model.", node, len(copied), len(ours))
+        whole += [f"{node}.{name}" for name in copied]
+    return frozenset(whole)
+
+
+def _is_fixed(node: Node) -> bool:
+    """Whether it has read its weights from a file, and is to keep them."""
+    return bool(node.paths) and not any(weight.requires_grad for weight in node.parameters())
+
+
+def _copy_matching(theirs: Mapping[str, Tensor], ours: Mapping[str, Tensor]) -> list[str]:
+    names = [name for name, tensor in ours.items() if name in theirs and theirs[name].shape == tensor.shape]
+    for name in names:
+        ours[name].copy_(theirs[name])
+    return names
+
+
+def _transfer_head(node: str, donor: Head, head: Head) -> list[str]:
+    old, new, theirs, ours = donor.labels, head.labels, donor.state_dict(), head.state_dict()
     by_case = {label.casefold(): row for row, label in enumerate(old)} | {label: row for row, label in enumerate(old)}
     shared = [label for label in new if label in by_case or label.casefold() in by_case]
     old_rows = [by_case[label if label in by_case else label.casefold()] for label in shared]
-    copied: dict[str, dict[str, bool]] = {}
-    for name, tensor in graph.nodes.state_dict().items():
-        node, other = owner_of(name), theirs.get(name)
-        if node not in nodes:
-            continue
-        same_type = other is not None and donor.pipeline.parts[node].type == graph.pipeline.parts[node].type
-        fits = False
-        if other is not None and same_type and node == classifier:
-            # A head has one row for each label, or several such groups of rows.
+    if shared:
+        names = textwrap.shorten(", ".join(shared), 100, placeholder=" ...")
+        log.info("`%s` keeps %d of its %d labels from the model: %s", node, len(shared), len(new), names)
+    else:
+        log.info("`%s` loaded 0 of its %d tensors from the model.", node, len(ours))
+    if old == new:
+        return _copy_matching(theirs, ours)
+    copied = []
+    for name, tensor in ours.items():
+        # A classifier has one row for each label, or several such groups of rows. Other tensors start anew.
+        other, groups = theirs.get(name), _groups(tensor, len(new))
+        if shared and other is not None and groups and groups == _groups(other, len(old)):
             rows, other_rows = tensor.unflatten(0, (-1, len(new))), other.unflatten(0, (-1, len(old)))
-            if fits := bool(shared) and rows[:, 0].shape == other_rows[:, 0].shape:
-                rows[:, [new.index(s) for s in shared]] = other_rows[:, old_rows].to(rows)
-        elif other is not None and (fits := same_type and other.shape == tensor.shape):
-            tensor.copy_(other)
-        copied.setdefault(node, {})[name] = fits
-    names = textwrap.shorten(", ".join(shared), 100, placeholder=" ...")
-    for node, flags in copied.items():
-        if node == classifier and any(flags.values()):
-            log.info("`%s` keeps %d of its %d labels from the model: %s", node, len(shared), len(new), names)
-        else:
-            log.info("`%s` loaded %d of its %d tensors from the model.", node, sum(flags.values()), len(flags))
-    whole = (flags for node, flags in copied.items() if node != classifier or len(shared) == len(new))
-    return frozenset(name for flags in whole for name, fits in flags.items() if fits)
+            rows[:, [new.index(s) for s in shared]] = other_rows[:, old_rows].to(rows)
+            copied.append(name)
+    return copied if len(shared) == len(new) else []
+
+
+def _groups(tensor: Tensor, labels: int) -> tuple[int, ...] | None:
+    """The shape of what the tensor holds for each label, if it can be split so."""
+    return (len(tensor) // labels, *tensor.shape[1:]) if tensor.ndim and len(tensor) % labels == 0 else None

@@ -1,6 +1,6 @@
 """What validation data is used for: the learning curve, and each label's threshold."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -8,8 +8,10 @@ import numpy as np
 from audiograph.core.ends import Samples
 from audiograph.data.dataset import UNSURE
 from audiograph.data.takes import Take
+from audiograph.pipeline.build import Pipeline
 from audiograph.runtime.graph import Graph
-from audiograph.training.scoring import clip_scores, frame_scores
+from audiograph.training.scoring import clip_scores, frame_scores, number_errors
+from audiograph.training.thresholds import with_thresholds
 
 _CANDIDATES = np.linspace(0.3, 0.9, 13)
 _LEAST_EXAMPLES = 3
@@ -25,6 +27,8 @@ class Validation:
         if not self.takes:
             return {}
         spec, scores = self.graph.scores, frame_scores(self.graph, [take.values for take in self.takes])
+        if self.graph.targets == "numbers":
+            return {"validation_mae": float(np.abs(number_errors(self.graph, self.takes, scores)).mean())}
         if any(take.clip.marks is not None or len(take.clip.labels) != 1 for take in self.takes):
             f1 = [_f1(*self._frames(scores, label), 0.5) for label in range(len(spec.labels))]
             return {"validation_frame_f1": float(np.mean(f1))}
@@ -61,3 +65,23 @@ class Validation:
 def _f1(scores: Samples, truth: Samples, threshold: float) -> float:
     found = scores >= threshold
     return float(2 * (found * truth).sum() / max(1, found.sum() + truth.sum()))
+
+
+def score_heads(graph: Graph, validations: Mapping[str, Validation]) -> dict[str, float]:
+    """With several heads, each figure's name starts with its head's."""
+    figures = {}
+    for head, validation in validations.items():
+        prefix = f"{head}_" if len(graph.pipeline.heads) > 1 else ""
+        with graph.using_head(head):
+            figures |= {prefix + name: value for name, value in validation.score().items()}
+    return figures
+
+
+def with_chosen_thresholds(graph: Graph, validations: Mapping[str, Validation]) -> Pipeline:
+    """The trained graph's pipeline, with thresholds for the heads that score labels."""
+    pipeline = graph.pipeline
+    for head, validation in validations.items():
+        with graph.using_head(head):
+            if graph.targets == "labels":
+                pipeline = with_thresholds(pipeline, head, graph.scores.labels, validation.threshold)
+    return pipeline

@@ -81,6 +81,11 @@ def labels(table: ag.io.Table, columns: list[int], may_be_flag: bool) -> list[Sa
     return [_together(row) for row in zip(*each, strict=True)]
 
 
+def numbers(table: ag.io.Table, column: int) -> list[Said]:
+    """Each as a label that Python can read, however the table spells it."""
+    return [((), ("",)) if number is None else ((repr(number),), ()) for number in table.numbers(column)]
+
+
 def _together(row: tuple[Said, ...]) -> Said:
     """A blank cell beside a filled one says nothing."""
     present = tuple(dict.fromkeys(label for own, _ in row for label in own))

@@ -46,6 +46,8 @@ def read_rows(roles: Roles, finder: Finder, own: Path | None) -> tuple[list[ag.L
     said = (
         cells.labels(table, roles.labels, roles.guessed and roles.timed) if roles.labels else [((), ("",))] * len(paths)
     )
+    if roles.labels and roles.labels[0] in roles.numbers:
+        said = cells.numbers(table, roles.labels[0])
     absent = [None] * len(paths)
     rows = zip(
         table.lines,

@@ -63,6 +63,7 @@ class Labels(ag.DatasetReader):
         given = {role: str(name) for role, name in self.dataset.columns.items()}
         for role in given.keys() - ROLES:
             raise ag.AudiographError(f"--column: there is no role `{role}`. {ag.io.suggest(role, ROLES)}")
+        given |= {"numbers": "\t".join(self.dataset.numbers)} if self.dataset.numbers else {}
         paths = [] if self.path.is_dir() else [self.path]
         for glob in self.dataset.tables:
             found = [self.path / name for name in self._candidates if self._finder.matches(name, [glob])]

@@ -36,7 +36,9 @@ class Roles:
                 del self.of[role]
         if "verdict" in self.of and not any(table.columns[self.of["verdict"]]):
             del self.of["verdict"]  # nobody has reviewed it yet
-        self._lacking = [role for role in given if role != "label" and not self._take_given(role)]
+        self.numbers = {self._column(name) for name in given["numbers"].split("\t")} if "numbers" in given else set()
+        self.of = {role: column for role, column in self.of.items() if column not in self.numbers}
+        self._lacking = [role for role in given if role not in ("label", "numbers") and not self._take_given(role)]
         self.is_about_recordings = is_sidecar or self._find_file()
 
     def settle(self) -> None:
@@ -109,7 +111,7 @@ class Roles:
         return column is not None
 
     def _free(self) -> list[int]:
-        taken = {*self.of.values(), *self.labels}
+        taken = {*self.of.values(), *self.labels, *self.numbers}
         return [n for n, column in enumerate(self.table.columns) if n not in taken and any(column)]
 
     def _numeric(self) -> list[int]:
@@ -175,7 +177,7 @@ class Roles:
 
     def _time_column(self, role: str) -> int | None:
         """Where a table gives a time twice, numbers go before dates, and a known unit before samples."""
-        taken = {*self.of.values()}
+        taken = {*self.of.values(), *self.numbers}
         units = {
             n: time[1] for n, name in enumerate(self.table.header) if (time := names.time_in(name)) and time[0] == role
         }
@@ -213,7 +215,7 @@ class Roles:
             if (column := table.column(*named)) is not None:
                 self.labels = [column]
                 return
-        taken = {*self.of.values()}
+        taken = {*self.of.values(), *self.numbers}
         usual = [n for name in self._usual.get("label", ()) if (n := table.column(name)) is not None and n not in taken]
         found = [n for n in usual if any(table.columns[n])]
         if found and names.joined(self._name(found[0])) == "label":

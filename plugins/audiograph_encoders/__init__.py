@@ -6,6 +6,7 @@ import audiograph as ag
 @ag.hookimpl
 def audiograph_nodes() -> dict[str, str]:
     return {
+        "anomaly": "audiograph_encoders.anomaly:Anomaly",
         "band_gate": "audiograph_encoders.weighting:BandGate",
         "classifier": "audiograph_encoders.classifier:Classifier",
         "conv_stem": "audiograph_encoders.conv_stem:ConvStem",
@@ -14,6 +15,7 @@ def audiograph_nodes() -> dict[str, str]:
         "model": "audiograph_encoders.model:Model",
         "onnx_model": "audiograph_encoders.onnx_model:OnnxModel",
         "pretrained": "audiograph_encoders.pretrained:Pretrained",
+        "regressor": "audiograph_encoders.regressor:Regressor",
         "resnet": "audiograph_encoders.resnet:ResNet",
         "separable_stem": "audiograph_encoders.separable:SeparableStem",
         "sknet": "audiograph_encoders.resnet:SkNet",

@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 import torch
@@ -38,7 +38,7 @@ class Classifier(ag.Head, ag.Block):
 class Pooling(ag.Windowed):
     lengths: Tensor
 
-    def __init__(self, config: Classifier.Config, frames: ag.Spec, classes: int, lengths: list[int]) -> None:
+    def __init__(self, config: Any, frames: ag.Spec, classes: int, lengths: list[int]) -> None:
         super().__init__(config, frames, size=max(lengths), left=max(lengths) - 1, shape=(classes,))
         self.register_buffer("lengths", torch.tensor(lengths), persistent=False)
 

@@ -26,9 +26,12 @@ def audiograph_augmentations() -> dict[str, str]:
 @ag.hookimpl
 def audiograph_losses() -> dict[str, str]:
     return {
+        "absolute": "audiograph_training.losses:Absolute",
         "binary": "audiograph_training.losses:Binary",
         "cross_entropy": "audiograph_training.losses:CrossEntropy",
         "focal": "audiograph_training.losses:Focal",
+        "huber": "audiograph_training.losses:Huber",
+        "squared": "audiograph_training.losses:Squared",
     }
 
 
@@ -37,5 +40,6 @@ def audiograph_objectives() -> dict[str, str]:
     return {
         "clip": "audiograph_training.objectives:ClipObjective",
         "frames": "audiograph_training.objectives:FramesObjective",
+        "numbers": "audiograph_training.objectives:NumbersObjective",
         "prefix_pairs": "audiograph_training.prefixes:PrefixPairs",
     }

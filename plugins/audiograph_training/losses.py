@@ -1,7 +1,9 @@
+from typing import ClassVar
+
 import attrs
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
+from torch.nn.functional import binary_cross_entropy_with_logits, huber_loss, logsigmoid
 
 import audiograph as ag
 
@@ -38,3 +40,34 @@ class Focal:
     def _term(self, log_p: Tensor) -> Tensor:
         # The floor keeps the gradient finite at p = 1 when gamma is below 1.
         return -log_p * (-torch.expm1(log_p)).clamp(min=1e-12) ** self.gamma
+
+
+@attrs.frozen
+class Absolute:
+    """For numbers: the size of the error, which a few wrong labels do not sway."""
+
+    targets: ClassVar[str] = "numbers"
+
+    def __call__(self, logits: Tensor, targets: Tensor, exclusive: bool) -> Tensor:
+        return (logits - targets).abs()
+
+
+@attrs.frozen
+class Squared:
+    """For numbers: the squared error, which most avoids large ones."""
+
+    targets: ClassVar[str] = "numbers"
+
+    def __call__(self, logits: Tensor, targets: Tensor, exclusive: bool) -> Tensor:
+        return (logits - targets).square()
+
+
+@attrs.frozen
+class Huber:
+    """For numbers: squared for small errors, and growing as the error does for large ones."""
+
+    targets: ClassVar[str] = "numbers"
+    delta: float = ag.option(0.5, "Where the two meet. A `regressor` counts in its column's deviations.", low=1e-6)
+
+    def __call__(self, logits: Tensor, targets: Tensor, exclusive: bool) -> Tensor:
+        return huber_loss(logits, targets, reduction="none", delta=self.delta) / self.delta

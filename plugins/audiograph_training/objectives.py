@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import ClassVar, Literal
 
 import attrs
 import torch
@@ -71,3 +71,17 @@ class FramesObjective:
         mean = (logits.values * heard).sum(1) / heard.sum(1).clamp(min=1)
         contrast = -(crop_targets(batch, True) * heard.any(1) * mean.log_softmax(1)).sum(1).mean()
         return terms.sum() / valid.sum().clamp(min=1) + self.contrast * contrast
+
+
+@attrs.frozen
+class NumbersObjective:
+    """Scores each frame in which a recording sounds against that recording's numbers."""
+
+    targets: ClassVar[str] = "numbers"
+
+    def __call__(self, graph: ag.Graph, batch: ag.Batch, loss: ag.Loss) -> Tensor:
+        logits, valid = run_classifier(graph, batch)
+        sounding = valid & (batch.activity_at(logits.times[0]) == 1).any(2, keepdim=True)
+        wanted = graph.nodes[graph.head].encode(batch.numbers)[:, None].expand_as(logits.values)
+        terms = (loss(logits.values, wanted, False) * sounding).sum(1) / sounding.sum(1).clamp(min=1)
+        return terms.mean()

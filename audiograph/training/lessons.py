@@ -1,0 +1,130 @@
+"""What each head is taught: its recordings, and how its batches are drawn or its frames are fitted."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import attrs
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from audiograph.core.ends import Samples
+from audiograph.core.errors import AudiographError
+from audiograph.core.progress import Progress
+from audiograph.data.dataset import UNSURE
+from audiograph.data.reading import as_heard
+from audiograph.data.takes import Take
+from audiograph.runtime.graph import Graph
+from audiograph.training.batch import Batch
+from audiograph.training.crops import Crops
+from audiograph.training.fit import Draws
+from audiograph.training.material import Material
+from audiograph.training.scoring import sounding_frames
+from audiograph.training.targets import Targets
+
+_MOST_VALUES = 2**26  # in the frames that a head is fitted on
+_RUN_FRAMES = 100  # past that limit, frames are thinned out in runs of so many
+log = logging.getLogger(__name__)
+
+
+def takes_of(material: Material, targets: Targets) -> dict[str, list[Take]]:
+    """By head. A recording is decoded once, however many heads learn from it."""
+    first, *others = targets.clips
+    takes = {first: material.takes(targets.clips[first])}
+    pipeline = material.graph.pipeline
+    decoded = recordings_in(takes)
+    for head in others:
+        clips = as_heard(targets.clips[head], pipeline.parts[pipeline.source].instance)
+        new = material.takes([clip for clip in clips if (clip.path, clip.channel) not in decoded])
+        decoded |= recordings_in({head: new})
+        takes[head] = [
+            attrs.evolve(decoded[c.path, c.channel], clip=c) for c in clips if (c.path, c.channel) in decoded
+        ]
+    return takes
+
+
+def training_takes(material: Material, targets: Targets) -> dict[str, list[Take]]:
+    """The recipe's background joins those of the heads that learn labels."""
+    background, takes = material.prepare_training(), takes_of(material, targets)
+    if not all(takes.values()):
+        raise AudiographError("None of the training audio could be read.")
+    return {head: own + background if targets.needs[head].targets == "labels" else own for head, own in takes.items()}
+
+
+def recordings_in(takes: Mapping[str, Sequence[Take]]) -> dict[tuple[Path, int | None], Take]:
+    """Each recording or channel once, whichever heads have it."""
+    return {(take.clip.path, take.clip.channel): take for own in takes.values() for take in own}
+
+
+def draws_of(material: Material, takes: Mapping[str, Sequence[Take]]) -> dict[str, Draws]:
+    """For the heads that learn by gradients."""
+    graph, draws = material.graph, dict[str, Draws]()
+    for name, own in takes.items():
+        head = graph.nodes[name]
+        if head.targets == "numbers":
+            head.adapt(torch.tensor([take.clip.numbers for take in own], device=graph.device))
+        if not head.fits_itself:
+            with graph.using_head(name):
+                draws[name] = NumberCrops(material, own) if head.targets == "numbers" else material.crops(own)
+    return draws
+
+
+class NumberCrops:
+    """Crops around the moments at which recordings sound. Each row is a class of its own, so that mixing shows."""
+
+    def __init__(self, material: Material, takes: Sequence[Take]) -> None:
+        self._takes = [attrs.evolve(take, clip=attrs.evolve(take.clip, labels=("",))) for take in takes]
+        rate = int(material.rate) if material.rate.denominator == 1 else material.rate
+        crop = material.spec.frames(material.settings.crop)
+        self._crops = Crops(self._takes, [""], rate, material.cell, crop, balance=False, unmarked=False)
+
+    def draw(self, size: int, random: np.random.Generator) -> Batch:
+        batch, takes = self._crops.draw_with_takes(size, random)
+        rows, numbers = torch.eye(size), torch.tensor([take.clip.numbers for take in takes])
+        return batch.with_(labels=rows, activity=batch.activity * rows[:, None], numbers=numbers)
+
+
+@torch.no_grad()
+def fit_heads(graph: Graph, takes: Mapping[str, Sequence[Take]], progress: Progress) -> None:
+    """Fit those that write `fit`, on the frames that the trained graph gives them."""
+    graph.eval()
+    for name, own in takes.items():
+        head = graph.nodes[name]
+        if head.fits_itself:
+            pairs = list(_examples(graph, name, own, progress))
+            embeddings, targets = (torch.from_numpy(np.concatenate(each)) for each in zip(*pairs, strict=True))
+            if not len(embeddings):
+                raise AudiographError(f"No sound is left to fit `{name}` on.")
+            log.info("Fitting `%s` on %s frames.", name, f"{len(embeddings):,}")
+            with torch.enable_grad():  # it may run an optimiser of its own
+                head.fit(embeddings.to(graph.device), targets.to(graph.device))
+
+
+def _examples(graph: Graph, name: str, takes: Sequence[Take], progress: Progress) -> Iterator[tuple[Samples, Samples]]:
+    """Each recording's usable frames and their targets."""
+    head = graph.nodes[name]
+    edge = f"{name}.{head.embedding_part}" if head.embedding_part else graph.pipeline.parts[name].inputs[0]
+    plan = graph.plan([edge], gated=False)
+    spec = plan.edges[edge].spec
+    values = sum(plan.lengths(len(take.values))[0] for take in takes) * spec.features
+    every, done = -(-values // _MOST_VALUES) or 1, 0
+    for number, take in enumerate(takes, 1):
+        frames = graph(np.array(take.values)[None], outputs=[edge], gated=False)[edge].numpy()
+        targets, usable = _targets(graph, name, take, spec.seconds(np.arange(len(frames))))
+        usable &= (done + np.arange(len(frames))) // _RUN_FRAMES % every == 0
+        done += len(frames)
+        yield frames[usable], targets[usable]
+        progress("fitting", number, len(takes))
+
+
+def _targets(graph: Graph, name: str, take: Take, times: NDArray[np.float64]) -> tuple[Samples, NDArray[np.bool_]]:
+    """`[frames, labels]`, and which of the frames the head may learn from."""
+    head = graph.nodes[name]
+    if head.targets == "numbers":
+        return np.tile(np.array(take.clip.numbers, np.float32), (len(times), 1)), sounding_frames(take, times)
+    activity = take.activity_at(list(head.labels), times)
+    if head.targets == "normal":
+        return activity, ~activity.any(1)
+    known = (activity != UNSURE).all(1)
+    return activity, known & activity.any(1) if head.output.exclusive else known

@@ -26,16 +26,16 @@ def pipeline(train=TRAIN, **heads):
 
 @pytest.fixture(scope="module")
 def tones(tmp_path_factory):
-    """A tone of some level and pitch. Beside it, two more whose balance follows an angle."""
+    """A high or low tone, a hum of some level, and two more tones whose balance follows an angle."""
     folder, random = tmp_path_factory.mktemp("tones"), np.random.default_rng(0)
-    rows = [["file_name", "label", "hiss", "level", "time", "angle"]]
+    rows = [["file_name", "label", "hiss", "speed", "angle", "level"]]
     for n in range(60):
         label, hiss, level, angle = ["low", "high"][n % 2], n % 3 == 0, random.uniform(-40, -10), random.uniform(0, 360)
-        gains = {helpers.PITCHES[label]: level, 1300: 10 * np.cos(np.radians(angle)) - 30}
+        gains = {helpers.PITCHES[label]: -25, 120: level, 1300: 10 * np.cos(np.radians(angle)) - 30}
         gains[5500] = 10 * np.sin(np.radians(angle)) - 30
         audio = sum(10 ** (gain / 20) * np.sin(2 * np.pi * pitch * TIMES) for pitch, gain in gains.items())
         helpers.write(folder / f"{n}.wav", audio + random.normal(0, 0.002 if hiss else 0.0003, len(TIMES)))
-        numbers = [f"{each:.2f}".replace(".", ",") for each in (level, 1000 + 50 * level, angle)]
+        numbers = [f"{each:.2f}".replace(".", ",") for each in (3000 + 50 * level, angle, level)]
         rows.append([f"{n}.wav", label, "" if n == 7 else ["calm", "hiss"][hiss], *numbers])
     (folder / "metadata.csv").write_text("\n".join(map(";".join, rows)))
     return folder
@@ -65,33 +65,33 @@ class LeastSquaresOfNumbers(LeastSquares):
     targets = "numbers"
 
 
-@pytest.mark.parametrize(("kind", "column"), [(LeastSquares, "label"), (LeastSquaresOfNumbers, "angle")])
+@pytest.mark.parametrize(("kind", "column"), [(LeastSquares, "label"), (LeastSquaresOfNumbers, "level")])
 def test_an_outsiders_head_is_fitted_saved_and_trained_again(kind, column, tones, tmp_path):
     class Plugin:
         @ag.hookimpl
         def audiograph_nodes(self):
             return {"mine": kind}
 
-    registry = Registry()
+    registry, tones = Registry(), ag.Dataset(tones, {"onset": "none"})
     registry.register(Plugin())
-    ag.train(pipeline(scores={"type": "mine", "column": column}), tones, tmp_path / "a", registry=registry)
+    ag.train(pipeline(scores={"type": "mine"}), tones, tmp_path / "a", label_column=column, registry=registry)
     graph = ag.train(tmp_path / "a", tones, tmp_path / "b", fold=2, init="none", registry=registry)
     metrics = ag.evaluate(graph, tones).metrics
     assert metrics["recordings"] == 12
-    assert metrics["accuracy"] == 1 if column == "label" else metrics["r2"] > 0.3
+    assert metrics["accuracy"] == 1 if column == "label" else metrics["r2"] > 0.9
 
 
 def test_a_regressor_gives_its_columns_units_and_eval_its_errors(tones, tmp_path, cli):
     augment = {"augment": {"mix": {"chance": 1}}}  # a mixture has no level of its own, so none may be made
-    scores = {"type": "regressor", "column": ["level", "time"]}
+    scores = {"type": "regressor", "column": ["level", "speed"]}
     graph = ag.train(pipeline(TRAIN | augment, scores=scores), tones, tmp_path, fold="none")
-    assert graph.scores.labels == ("level", "time")
+    assert graph.scores.labels == ("level", "speed")
     others = tmp_path / "others"
     for name in list(column_of(tones, "level"))[:20]:
         helpers.write(others / name, ag.read_audio(tones / name, 16000)[:12000])
     (others / "metadata.csv").write_text("\n".join((tones / "metadata.csv").read_text().splitlines()[:21]))
     metrics = json.loads(cli("eval", tmp_path, others, "--json").stdout)
-    for n, name in enumerate(["level", "time"]):
+    for n, name in enumerate(["level", "speed"]):
         truth = column_of(others, name)
         found = [graph(ag.read_audio(others / file, 16000)[None])["scores"].numpy()[:, n].mean() for file in truth]
         errors = np.abs(np.subtract(found, list(truth.values())))
@@ -102,23 +102,23 @@ def test_a_regressor_gives_its_columns_units_and_eval_its_errors(tones, tmp_path
 def test_several_heads_each_learn_their_own_column_and_are_compared_on_it(tones, tmp_path, cli):
     heads = {
         "pitch": {"type": "classifier", "activation": "softmax"},
-        "noise": {"type": "classifier", "column": "hiss"},
+        "noise": {"type": "classifier", "column": "hiss", "activation": "softmax"},
     }
     heads["direction"] = {"type": "regressor", "column": "angle", "period": 360}
     train = TRAIN | {"heads": {"noise": {"loss": "focal"}, "direction": {"loss": "squared", "weight": 2}}}
     (tmp_path / "three.yaml").write_text(json.dumps(pipeline(train, **heads)))
-    options = "--vary", "train.steps=1,100", "--folds", 1, "--snr", 20, "--out", tmp_path
-    done = cli("compare", tmp_path / "three.yaml", tones, "--column", "onset=none", *options)
+    options = "--vary", "train.steps=1,60", "--folds", 1, "--snr", "none", "--out", tmp_path
+    done = cli("compare", tmp_path / "three.yaml", tones, *options)
     assert done.returncode == 0, done.stderr
     with (tmp_path / "runs.csv").open() as file:
-        runs = {row["head"]: row for row in csv.DictReader(file) if row["variant"] == "train.steps=100"}
+        runs = {row["head"]: row for row in csv.DictReader(file) if row["variant"] == "train.steps=60"}
     assert float(runs["pitch"]["accuracy"]) == float(runs["noise"]["accuracy"]) == 1
     assert float(runs["direction"]["mae"]) < 15
     assert "better" in done.stdout.partition("mean absolute error")[2]
     assert "mean absolute error" in (tmp_path / "report-direction.html").read_text()
     graph = ag.load(runs["noise"]["model"])
     assert graph.nodes["noise"].labels == ("calm", "hiss")
-    assert "median_error" in cli("eval", runs["noise"]["model"], tones, "--column", "onset=none").stdout
+    assert "median_error" in cli("eval", runs["noise"]["model"], tones).stdout
 
 
 def hum(seed, seconds=4, rattle=0.0):
@@ -143,9 +143,9 @@ def test_an_anomaly_head_needs_only_normal_sound_and_reports_the_rest(tmp_path):
     check_stream(graph, audio[:40001], compiled=False)
 
     files = sorted((tmp_path / "test").rglob("*.wav"))
-    highest = [graph(ag.read_audio(file, 16000)[None])["scores"].numpy().max() for file in files]
+    means = [graph(ag.read_audio(file, 16000)[None])["scores"].numpy().mean() for file in files]
     found = ag.evaluate(graph, tmp_path / "test")
-    auc = roc_auc_score([file.parent.name == "worn" for file in files], highest)
+    auc = roc_auc_score([file.parent.name == "worn" for file in files], means)
     assert 0.7 < auc < 1 and found.metrics["auc"] == pytest.approx(auc)
     assert sum(part[1] for part in found.parts) / sum(part[2] for part in found.parts) == pytest.approx(auc)
     assert found.metrics["false_alarms_per_hour"] == 0

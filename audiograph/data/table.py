@@ -23,7 +23,7 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NO_NUMBER = ("", "nan", "na", "n/a", "#n/a", "<na>", "null", "none")
 _UNUSUAL_IN_NUMBERS = re.compile(r"[^0-9.]")
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_SURE_DECIMAL = {mark: re.compile(rf"^(?!{_GROUPED.pattern}$)\d+[{mark}]\d+$", re.MULTILINE) for mark in ".,"}
+_SURE_DECIMAL = {mark: re.compile(rf"^-?(?!{_GROUPED.pattern}$)\d+[{mark}]\d+$", re.MULTILINE) for mark in ".,"}
 _NUMBER = re.compile(r"\+?(?:(?:\d{1,3}(?:,\d{3})+\.|\d{1,3}(?:\.\d{3})+,)\d+|(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)")
 
 
@@ -60,6 +60,15 @@ class Row:
         if _GROUPED.fullmatch(text) and text[-4] not in (self.decimals or "."):
             raise self.error(f"`{text}` could be thousands or decimals. Use a decimal point, and no other mark.")
         return number
+
+    def signed(self, column: int) -> float | None:
+        """As `number`, and it may also be below zero."""
+        text = self.text(column)
+        size = re.sub("^[-\u2212]", "", text)
+        if size.lower() not in _NO_NUMBER and _number(size) is None:
+            raise self.error(f"`{text}` is no number. Mend it, or leave the cell empty.")
+        number = attrs.evolve(self, cells=[size]).number(0)
+        return -number if number and size != text else number
 
     def is_number(self, column: int) -> bool:
         """Whether the cell holds a number from 0 up."""

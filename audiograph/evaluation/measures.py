@@ -43,14 +43,14 @@ class NumberCard:
 
 
 class AnomalyCard:
-    """A recording counts by its highest score. With timed labels, so does each mark, and each normal stretch."""
+    """A recording counts by its mean score. With timed labels, so does each mark, and each normal stretch."""
 
     def __init__(
         self, graph: Graph, takes: Sequence[Take], frames: Sequence[Samples], seconds: Sequence[float]
     ) -> None:
         self.card = Scorecard(graph, [take.clip for take in takes], frames, seconds)
         pieces = [
-            (take.clip.source, anomalous, own[chosen].max())
+            (take.clip.source, anomalous, own[chosen].mean())
             for take, own in zip(takes, frames, strict=True)
             for anomalous, chosen in _pieces(take, graph.scores.seconds(np.arange(len(own))))
             if chosen.any()

@@ -72,6 +72,13 @@ class Targets:
                 names[head] = [ANOMALY] if need.targets == "normal" else list(need.columns or [NUMBER])
         return names
 
+    def columns(self, pipeline: Pipeline) -> dict[str, list[str]]:
+        """As settings: the columns that numbers were read from. The model must read the same ones when it is scored."""
+        numeric = {head: need.columns for head, need in self.needs.items() if need.targets == "numbers"}
+        return {
+            f"{head}.column": [*own] for head, own in numeric.items() if hasattr(pipeline.parts[head].config, "column")
+        }
+
     def keeping(self, labels: Sequence[str]) -> "Targets":
         """Only these `labels`, for each head that has any of them."""
         if not labels:
@@ -193,8 +200,8 @@ def _judged(head: str, need: Need, dataset: Dataset, read: Callable[..., list[Cl
     judged = [relabelled(clip, others) for clip in clips]
     if all(clip.labels and clip.marks is None for clip in judged) and not any(map(_ANOMALOUS_NAME.search, others)):
         raise AudiographError(
-            f"`{head}` needs to know which sound is normal, and the dataset's labels are {', '.join(list(others)[:12])}. "
-            f"Name the normal ones with --set {head}.normal=[LABEL,LABEL]."
+            f"`{head}` needs to know which sound is normal. Name its labels with --set {head}.normal=[LABEL,LABEL]. "
+            f"The dataset has: {', '.join(list(others)[:12])}."
         )
     return judged
 
@@ -210,5 +217,5 @@ def _by_name(folder: Path) -> list[Clip]:
         split = next((part.lower() for part in folders if part.lower() in ("train", "test")), None)
         clips.append(Clip(path, (ANOMALY,) if _ANOMALOUS_NAME.search(name.lower()) else (), split=split))
     named = sum(bool(clip.labels) for clip in clips)
-    log.info("Read %d recordings without labels. All are normal, but for %d named as anomalies.", len(clips), named)
+    log.info("Read %d recordings without labels, of which %d are named as anomalies.", len(clips), named)
     return clips

@@ -62,7 +62,9 @@ def train(
     targets = targets.keeping(labels)
     rest, held = targets.hold_out("none" if fold is None and targets.is_unlabelled else fold)
     with torch.random.fork_rng([]), ExitStack() as held_open:
-        graph = fresh_graph(pipeline, set or {}, targets.labels(source, labels), device, registry)
+        graph = fresh_graph(
+            pipeline, {**(set or {}), **targets.columns(written)}, targets.labels(source, labels), device, registry
+        )
         untrained = Untrained(graph.pipeline)
         start = start_from(init, graph)
         training, validating = rest.without_anomalies().split_validation(settings.validation)

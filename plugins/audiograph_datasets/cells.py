@@ -83,7 +83,8 @@ def labels(table: ag.io.Table, columns: list[int], may_be_flag: bool) -> list[Sa
 
 def numbers(table: ag.io.Table, column: int) -> list[Said]:
     """Each as a label that Python can read, however the table spells it."""
-    return [((), ("",)) if number is None else ((repr(number),), ()) for number in table.numbers(column)]
+    found = (table.row(index).signed(column) for index in range(len(table.lines)))
+    return [((), ("",)) if number is None else ((repr(number),), ()) for number in found]
 
 
 def _together(row: tuple[Said, ...]) -> Said:

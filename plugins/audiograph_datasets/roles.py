@@ -147,7 +147,8 @@ class Roles:
             self.of.pop("duration", None)
         used = [role for role in names.TIMES if role in self.of]
         if not used:
-            self._require_no_times()
+            if not self.numbers:  # a table of measurements has many numbers that are no times
+                self._require_no_times()
             return
         if len(used) < 2:
             raise self.doubt("timed events need both an onset and an offset.", _NAME_TIMES)

@@ -10,6 +10,7 @@ from audiograph_encoders.linear import require_frames
 
 _MOST_FEATURES = 2048
 _FOLDS = 5
+_SETTLING = ag.Duration("50ms")  # to a frontend, the start of a recording is a click
 _RUN_WINDOWS = 10  # windows that overlap say nothing new of each other, so folds are dealt in runs of so many
 _RAREST = 0.999  # the share of unheard normal frames that lie within the edge of normal
 _MARGIN = 1.5  # a score of 0.5 lies at this multiple of that edge's squared distance
@@ -78,12 +79,13 @@ class Summary(ag.Windowed):
         windows, state = super().step(inputs, state)
         span = inputs.span
         index = span.index[:, :: self.hop, None] + torch.arange(self.hop - self.size, self.hop, device=span.device)
-        real = index >= 0
+        real = index >= self.input.frames(_SETTLING, least=0)
         if span.length is not None:
             real = real & (index < torch.as_tensor(span.length, device=span.device).reshape(-1, 1, 1))
-        count = real.float().sum(2, keepdim=True).clamp(min=1)
-        mean = windows.sum(3) / count
-        variance = ((windows - mean[..., None]) * real[:, :, None]).square().sum(3) / count
+        count = real.float().sum(2, keepdim=True)
+        weights = (real / count.clamp(min=1))[:, :, None]
+        mean = (windows * weights).sum(3)
+        variance = ((windows - mean[..., None]).square() * weights).sum(3)
         return torch.cat([mean, (variance + 1e-6).sqrt(), count / self.size], 2), state
 
 

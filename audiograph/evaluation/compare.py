@@ -13,17 +13,14 @@ from typing import Any
 
 import attrs
 
-from audiograph.core.files import write_text
-from audiograph.core.progress import Progress, unwatched
-from audiograph.core.registry import installed
-from audiograph.data.dataset import Dataset
-from audiograph.data.fingerprints import dataset_fingerprint
 from audiograph.core.errors import AudiographError
 from audiograph.core.files import write_text
 from audiograph.core.progress import Progress, unwatched
+from audiograph.core.registry import installed
 from audiograph.data.dataset import Dataset, as_dataset
-from audiograph.data.reading import keep_labels
+from audiograph.data.fingerprints import dataset_fingerprint
 from audiograph.data.folders import is_store
+from audiograph.data.reading import keep_labels
 from audiograph.data.splits import Fold, hold_out, with_folds
 from audiograph.data.store import FeatureStore
 from audiograph.data.table import write_csv
@@ -86,7 +83,12 @@ def compare(
     has_test = any(clip.split == "test" for clip in clips) and all(clip.fold is None for clip in clips)
     clips = clips if has_test and not folds else with_folds(clips)  # of all the labels, as `train` and `eval` deal them
     clips = keep_labels(clips, labels) if labels and reader.is_plain else clips
-    task = Task(Dataset(path, clips=clips) if reader.is_plain else reader.dataset, tuple(labels), () if is_store(path) else tuple(snrs), device)
+    task = Task(
+        Dataset(path, clips=clips) if reader.is_plain else reader.dataset,
+        tuple(labels),
+        () if is_store(path) else tuple(snrs),
+        device,
+    )
     chosen: Sequence[Fold] = folds or sorted({clip.fold for clip in clips if clip.fold is not None}) or [None]
     for fold in chosen:
         hold_out(clips, fold)  # refuses a fold that is not there

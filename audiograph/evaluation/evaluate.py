@@ -19,13 +19,10 @@ from audiograph.data.reading import labels_of, relabelled
 from audiograph.data.splits import Fold
 from audiograph.data.table import plain
 from audiograph.data.takes import Take
-from audiograph.evaluation.scorecard import Scorecard
-from audiograph.pipeline.model import heard_by
 from audiograph.evaluation.measures import card_of
-from audiograph.pipeline.model import read_weights
+from audiograph.pipeline.model import heard_by
 from audiograph.runtime.accounting import Usage, accounts
 from audiograph.runtime.graph import Graph
-from audiograph.training.lessons import takes_of
 from audiograph.training.material import Material, open_material
 from audiograph.training.scoring import frame_scores
 from audiograph.training.targets import read_targets

@@ -118,7 +118,11 @@ def _pieces(take: Take, times: Any) -> list[tuple[bool, Any]]:
 
 
 def card_of(
-    graph: Graph, takes: Sequence[Take], frames: Sequence[Samples], seconds: Sequence[float], scores_after: Callable[[float], Sequence[Samples]] | None = None
+    graph: Graph,
+    takes: Sequence[Take],
+    frames: Sequence[Samples],
+    seconds: Sequence[float],
+    scores_after: Callable[[float], Sequence[Samples]] | None = None,
 ) -> Scorecard | NumberCard | AnomalyCard:
     """The one that suits the graph's head."""
     if graph.targets == "numbers":

@@ -2,10 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-import attrs
-
 from audiograph.core.errors import AudiographError
-from audiograph.core.files import stamp
 from audiograph.data.dataset import Clip, Dataset
 from audiograph.pipeline.build import Pipeline, instance_of
 from audiograph.training.targets import Need, Targets, needs_of, read_targets
@@ -20,7 +17,9 @@ class TargetsReader:
         key = tuple(needs_of(pipeline).items())
         if key not in self._read:
             self._read[key] = read_targets(pipeline, self.dataset)
-        return self._read[key].keeping(self.labels).labels(instance_of(pipeline.parts[pipeline.source], {}), self.labels)
+        return (
+            self._read[key].keeping(self.labels).labels(instance_of(pipeline.parts[pipeline.source], {}), self.labels)
+        )
 
     def shared_clips(self) -> list[Clip]:
         """Those of each variant's first head, which are dealt into folds."""

@@ -13,9 +13,9 @@ from audiograph.core.duration import show_seconds
 from audiograph.core.errors import AudiographError
 from audiograph.core.registry import installed
 from audiograph.data.fingerprints import dataset_fingerprint
-from audiograph.pipeline.fingerprint import fingerprint
 from audiograph.pipeline.build import Pipeline, outline
-from audiograph.pipeline.resolve import WEIGHTS_FILE, resolve
+from audiograph.pipeline.fingerprint import fingerprint
+from audiograph.pipeline.resolve import resolve
 from audiograph.runtime.accounting import latency
 from audiograph.runtime.graph import Graph
 from audiograph.training.fresh import fresh_graph

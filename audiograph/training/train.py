@@ -15,12 +15,10 @@ from audiograph.core.progress import Progress, unwatched
 from audiograph.core.registry import Registry, installed
 from audiograph.data.dataset import Clip
 from audiograph.data.fingerprints import dataset_fingerprint
-from audiograph.data.reading import as_heard, keep_labels, labels_of, read_dataset
-from audiograph.data.splits import Fold, hold_out, split_validation, with_folds
-from audiograph.pipeline.fingerprint import fingerprint
 from audiograph.data.reading import as_heard, labels_of
 from audiograph.data.splits import Fold
 from audiograph.pipeline.build import instance_of, outline
+from audiograph.pipeline.fingerprint import fingerprint
 from audiograph.pipeline.model import save_model
 from audiograph.pipeline.resolve import PipelineLike, resolve
 from audiograph.runtime.graph import Graph, load

@@ -8,8 +8,7 @@ from audiograph.core.duration import Duration
 from audiograph.core.options import fields_of
 from audiograph.core.registry import Registry
 from audiograph.pipeline.describe import summary
-from audiograph.pipeline.recipe import DistillSettings, Settings, StageSettings
-from audiograph.pipeline.recipe import HeadSettings, Settings, StageSettings
+from audiograph.pipeline.recipe import DistillSettings, HeadSettings, Settings, StageSettings
 
 Schema = dict[str, Any]
 _PLAIN: dict[Any, Schema] = {

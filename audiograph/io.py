@@ -6,7 +6,7 @@ from audiograph.core.urls import without_secrets
 from audiograph.core.zones import zone_named
 from audiograph.data.audio import count_channels, decode_pipe
 from audiograph.data.audio.containers import container_chunks
-from audiograph.data.audio.mono import to_mono
+from audiograph.data.audio.mono import keep_channels, to_mono
 from audiograph.data.audio.pcm import Pcm
 from audiograph.data.audio.stretch import read_stretches
 from audiograph.data.dataset import label_key

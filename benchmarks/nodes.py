@@ -18,7 +18,7 @@ def rows():
         if (
             not issubclass(offer.value, ag.Node)
             or offer.package != "audiograph"
-            or name in ("pretrained", "onnx_model")
+            or name in ("gcc_phat", "pretrained", "onnx_model")
         ):
             continue
         feeder = {} if "audio" in inspect.signature(offer.value).parameters else {"bands": {"type": "mel"}}

@@ -1,13 +1,18 @@
 """The nodes that have a counterpart in a common library, on one thread."""
 
+import itertools
+
 import librosa
 import numpy as np
+import scipy.fft
 import scipy.signal
 import soxr
 import torch
 import torchaudio
 from nnAudio.features import CQT1992v2, CQT2010v2
 from speechbrain.nnet.CNN import SincConv
+from speechbrain.processing.features import STFT
+from speechbrain.processing.multi_mic import Covariance, GccPhat
 
 import audiograph as ag
 from timing import RATE, noise, one_thread, race, row
@@ -60,7 +65,27 @@ def resample():
         yield f"from {rate} Hz", ours({"type": "resample"}, audio, sample_rate=rate) | theirs, "0.5x"
 
 
-RACES = {"kaldi_fbank": kaldi_fbank, "cqt": cqt, "sinc": sinc, "filter": highpass, "resample": resample}
+def gcc_phat():
+    audio, pairs = torch.from_numpy(noise(1, SECONDS * RATE, 4)), list(itertools.combinations(range(4), 2))
+    stft, covariance, phat = STFT(RATE, win_length=32, hop_length=10, n_fft=512), Covariance(False), GccPhat(32)
+
+    def by_numpy():
+        spectra = librosa.stft(audio[0].numpy().T, n_fft=512, hop_length=160)
+        spectra /= np.abs(spectra) + 1e-9
+        return [scipy.fft.irfft(spectra[b] * spectra[a].conj(), axis=0) for a, b in pairs]
+
+    theirs = {"SpeechBrain `GccPhat`": lambda: phat._gcc_phat(covariance(stft(audio))), "librosa and SciPy": by_numpy}
+    yield "4 channels", ours({"type": "gcc_phat"}, audio, channel="all", channels=4) | theirs, "1x"
+
+
+RACES = {
+    "gcc_phat": gcc_phat,
+    "kaldi_fbank": kaldi_fbank,
+    "cqt": cqt,
+    "sinc": sinc,
+    "filter": highpass,
+    "resample": resample,
+}
 
 
 def rows(names=()):

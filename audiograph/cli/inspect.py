@@ -14,6 +14,7 @@ from audiograph.core.files import whole_file
 
 if TYPE_CHECKING:
     from audiograph.core.ends import Samples
+    from audiograph.core.spec import Spec
     from audiograph.runtime.accounting import Account
     from audiograph.runtime.graph import Graph
 
@@ -63,7 +64,7 @@ def check(
             a.name,
             a.type,
             ", ".join(a.inputs),
-            "" if a.spec is None else "x".join(map(str, a.spec.shape)) or "audio",
+            "" if a.spec is None else _shape(a.spec),
             "" if a.spec is None else f"{float(a.spec.rate):.6g}",
             show_seconds(a.look_ahead) if a.look_ahead else "",
             f"{a.parameters:,}" if a.parameters else "",
@@ -88,12 +89,16 @@ def check(
     _check_live(graph, samples)
 
 
+def _shape(spec: "Spec") -> str:
+    return " x".join(["audio", *map(str, spec.shape)]) if spec.is_audio else "x".join(map(str, spec.shape))
+
+
 def _proof_audio(graph: "Graph", input: str | None) -> "Samples":
     from audiograph.jobs.feed import pieces, recordings
     from audiograph.testing import probe_audio
 
     if input is None:
-        return probe_audio(5 * graph.sample_rate)
+        return probe_audio(5 * graph.sample_rate, channels=graph.channels)
     size = _PROOF_SECONDS * graph.sample_rate
     piece = next(pieces(recordings(graph.pipeline, [input], {})[0], size))
     if piece.error is not None:

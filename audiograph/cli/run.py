@@ -27,7 +27,9 @@ def run(
     ] = False,
     onsets: Annotated[bool, typer.Option("--onsets", help="Also write a line as each event starts.")] = False,
     rate: Annotated[int | None, typer.Option(help="Standard input is raw PCM at this rate.")] = None,
-    channels: Annotated[int | None, typer.Option(help="Of raw PCM; 1 by default.")] = None,
+    channels: Annotated[
+        int | None, typer.Option(help="Of raw PCM. By default 1, or as many as the pipeline reads.")
+    ] = None,
     encoding: Annotated[str | None, typer.Option(help="Of raw PCM: s16le (the default), s32le or f32le.")] = None,
     timezone: Annotated[
         str | None, typer.Option(help="For files whose start states no zone: +02:00 or Europe/Berlin.")

@@ -36,7 +36,7 @@ class Arrivals:
         return self._last is not None and self._last.live_origin is not None
 
     def passing(self, chunks: Iterable[_Samples]) -> Iterator[_Samples]:
-        """One connection's mono audio. An outage since the last one is silence, and what is repeated is left out."""
+        """One connection's audio. An outage since the last one is silence, and what is repeated is left out."""
         before, clock = self._last, Clock(self._name, _RECONNECTING_PATIENCE if self._last else PATIENCE)
         read = repeated = 0
         for chunk in _Reader(chunks, clock, self._rate).timed():
@@ -45,7 +45,7 @@ class Arrivals:
                 self._last, clock.patience = clock, PATIENCE
                 gap = origin - _end(before) if before else 0
                 if gap > 0:
-                    yield from self._silence(gap)
+                    yield from self._silence(gap, chunk.shape[1:])
                 elif before and before.live_origin and clock.live_origin:
                     repeated = round(-gap * self._rate)
             read += len(chunk)
@@ -55,12 +55,12 @@ class Arrivals:
                 self._given += len(fresh)
                 yield fresh
 
-    def _silence(self, seconds: float) -> Iterator[_Samples]:
+    def _silence(self, seconds: float, shape: tuple[int, ...]) -> Iterator[_Samples]:
         log.warning("%s: %.2f s of audio were lost, and are read as silence.", self._name, seconds)
         missing = round(min(seconds, _LONGEST_SILENCE) * self._rate)
         self._given += missing
         for start in range(0, missing, self._rate):
-            yield np.zeros(min(self._rate, missing - start), np.float32)
+            yield np.zeros((min(self._rate, missing - start), *shape), np.float32)
 
 
 def _end(clock: Clock) -> float:

@@ -25,7 +25,10 @@ Samples = NDArray[np.float32]
 
 @attrs.define(eq=False)
 class Recording:
-    """`read()` yields mono audio at the source's rate, in chunks of any size. It may raise `InputError`."""
+    """`read()` yields audio at the source's rate, in chunks of any size. It may raise `InputError`.
+
+    A chunk is `[samples]`, or `[samples, channels]` if the source's `output` has several channels.
+    """
 
     name: str
     read: Callable[[], Iterator[Samples]]

@@ -26,6 +26,11 @@ class Configurable:
     transparent: bool = False  # True if adding or removing the node keeps the weights after it right
 
     @classmethod
+    def made(cls, config: Any, *specs: Any, **named: Any) -> Any:
+        """A new one, for a pipeline whose edges into it have these specs."""
+        return cls(config, *specs, **named)  # type: ignore[call-arg]
+
+    @classmethod
     def counting(cls, sizes: list[int]) -> AbstractContextManager[None]:
         """Around the constructor. `sizes` are those of the pipeline's weights so far, whose sum has a limit."""
         return nullcontext()

@@ -24,4 +24,5 @@ def with_noise(take: Take, colour: Colour, snr: float, random: np.random.Generat
     labels = list(take.clip.labels)
     active = (take.activity(labels, 0, len(take.levels)) == 1).any(1)
     level = np.sqrt(np.mean((take.levels[active] if active.any() else take.levels) ** 2))
-    return take.values + np.float32(level * 10 ** (-snr / 20)) * coloured_noise(len(take.values), colour, random)
+    channels = [coloured_noise(len(take.values), colour, random) for _ in range(take.values[0].size)]
+    return take.values + np.float32(level * 10 ** (-snr / 20)) * np.stack(channels, 1).reshape(take.values.shape)

@@ -67,7 +67,9 @@ def audio_take(clip: Clip, audio: Samples, sample_rate: int) -> Take:
 
 
 def cell_levels(audio: Samples, cell: int) -> Samples:
-    """A cell's level is its standard deviation, which a constant offset does not raise."""
+    """A cell's level is its standard deviation, which a constant offset does not raise. Channels share one."""
+    if audio.ndim > 1:
+        return np.sqrt(np.mean([cell_levels(channel, cell) ** 2 for channel in audio.T], 0))
     whole, step = len(audio) // cell * cell, 4096 * cell
     parts = [audio[start : min(start + step, whole)].reshape(-1, cell) for start in range(0, whole, step)]
     parts += [audio[None, whole:]] if whole < len(audio) else []

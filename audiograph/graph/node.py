@@ -73,6 +73,8 @@ class Node(nn.Module, Configurable):
 
     role = "node"
     limited: ClassVar[bool] = True  # False if its size is the user's own download, and counts toward no limit
+    takes_channels: ClassVar[bool] = False  # True if it reads several channels together. Otherwise it runs on each
+    least_channels: ClassVar[int] = 1  # how many `check_node` gives it
     whole_clip: bool = False  # True if the step must see all of a recording at once, and so cannot stream
     eager: str = ""  # why the step cannot be exported, if so
     mixed_precision: bool = False  # True if it may train under bfloat16 autocast, and be given bfloat16
@@ -94,6 +96,19 @@ class Node(nn.Module, Configurable):
         require_within(self.output.features, MOST_FEATURES, "values in a frame")
         require_within(self.output.features * self.output.rate, MOST_VALUES_A_SECOND, "values a second")
         require_within((timing.delay + 1) / self.output.rate, MOST_WAIT_SECONDS, "seconds to give a frame")
+
+    @classmethod
+    def made(cls, config: Any, *specs: Spec, **named: Spec) -> "Node":
+        from audiograph.graph.channels import EachChannel
+
+        counts = [spec.channels for spec in (*specs, *named.values())]
+        if cls.takes_channels or min(counts) < 2:
+            return cls(config, *specs, **named)
+        if len(set(counts)) > 1:
+            raise PipelineError(f"its inputs have {' and '.join(map(str, counts))} channels, and need the same.")
+        mono = [spec.with_(shape=(), channels=1) for spec in specs]
+        mono_named = {port: spec.with_(shape=(), channels=1) for port, spec in named.items()}
+        return EachChannel(cls(config, *mono, **mono_named), len(counts), counts[0])  # type: ignore[arg-type]
 
     def initial_state(self, batch: int) -> State:
         """The state at the start of a recording, for `batch` rows. audiograph moves it to the device."""

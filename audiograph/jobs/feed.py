@@ -53,10 +53,17 @@ def recordings(pipeline: Pipeline, inputs: Sequence[str], given: Mapping[str, An
     for option in given:
         if not any(option in attrs.fields_dict(kind.Config) for kind in names):
             raise AudiographError(f"The option `{option}` does not apply to this input.")
-    options, found = attrs.asdict(declared.config, recurse=False) | dict(given), []
+    found = []
     for kind, own in names.items():
-        config = structure(kind.Config, {k: v for k, v in options.items() if k in attrs.fields_dict(kind.Config)})
-        found += kind(config).recordings(own)
+        options = attrs.asdict(declared.config, recurse=False)
+        if kind is not type(declared):
+            options["channels"] = declared.output.channels  # those of raw PCM say nothing about another input
+        fields = attrs.fields_dict(kind.Config)
+        source = kind(structure(kind.Config, {k: v for k, v in (options | dict(given)).items() if k in fields}))
+        if source.output.channels != declared.output.channels:
+            counts = f"{declared.output.channels} channel(s), and this input gives {source.output.channels}"
+            raise AudiographError(f"The pipeline reads {counts}.")
+        found += source.recordings(own)
     return found
 
 

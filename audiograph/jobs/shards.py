@@ -54,7 +54,8 @@ def _write_frames(
 ) -> tuple[list[dict[str, Any]], list[AudioWarning]]:
     spec, rate = graph.nodes[node].output, graph.sample_rate
     cell = max(1, round(rate / spec.rate))
-    recordings = [Recording(str(clip.path), partial(stream_audio, clip.path, rate, clip.channel)) for clip in clips]
+    read = partial(stream_audio, channels=graph.channels)
+    recordings = [Recording(str(clip.path), partial(read, clip.path, rate, clip.channel)) for clip in clips]
     rows: list[dict[str, Any]] = []
     faults: list[AudioWarning] = []
     start = count = 0

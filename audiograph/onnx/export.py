@@ -77,6 +77,8 @@ def _nodes_around(pipeline: Pipeline, output: str) -> dict[str, Any]:
     written = pipeline.written()["nodes"]
     # The source's other options may name the author's own files.
     source = {key: value for key, value in written[pipeline.source].items() if key in ("sample_rate", "channel")}
+    if source.get("channel") == "all":
+        source["channels"] = written[pipeline.source]["channels"]
     nodes = {pipeline.source: {"type": "file", **source}, output: None}
     for name, part in pipeline.parts.items():
         if part.kind.role in ("decoder", "sink") and set(part.inputs) <= set(nodes):

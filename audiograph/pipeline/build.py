@@ -128,7 +128,7 @@ def build(draft: Draft) -> Pipeline:
 def instance_of(part: Part, parts: dict[str, Part]) -> Any:
     """A new node, from the specs of the built `parts` that feed it."""
     specs = {port: parts[feeder].instance.output for port, feeder in part.ports.items()}
-    return part.kind(part.config, *specs.values()) if "0" in specs else part.kind(part.config, **specs)
+    return part.kind.made(part.config, *specs.values()) if "0" in specs else part.kind.made(part.config, **specs)
 
 
 def _in_order(draft: Draft) -> list[str]:

@@ -140,7 +140,8 @@ def first_change(pipeline: Pipeline, original: Pipeline, names: Collection[str])
         if before is None:
             option = "type"
         elif issubclass(part.kind, Source):
-            option = "sample_rate" if part.config.sample_rate != before.config.sample_rate else ""
+            ours, theirs = (each.kind(each.config).output for each in (part, before))
+            option = "sample_rate" if ours.rate != theirs.rate else "channels" if ours != theirs else ""
         elif part.type != before.type or _feeders(pipeline, name) != _feeders(original, name):
             option = "type" if part.type != before.type else "input"
         else:

@@ -151,7 +151,7 @@ def step_times(graph: Graph, samples: Samples, steps: int = 500) -> tuple[float,
     block = graph.plan().block
     seconds = []
     with graph.stream() as stream:
-        for chunk in np.resize(samples, (steps, block)):
+        for chunk in np.resize(samples, (steps, block, *samples.shape[1:])):
             start = time.perf_counter()
             stream.push(chunk)
             seconds.append(time.perf_counter() - start)

@@ -60,7 +60,8 @@ def layout_of(plan: Plan) -> Layout:
     }
     lead_in = max(1, *(-(-edge.delay // plan.per_block[name]) for name, edge in plan.edges.items()))
     plans = [plan, *inner_plans(plan).values()]
-    recurrent = any(isinstance(stage.node, Recurrent) for each in plans for stage in each.stages)
+    modules = (module for each in plans for stage in each.stages for module in stage.node.modules())
+    recurrent = any(isinstance(module, Recurrent) for module in modules)
     most = int((_MOST_RECURRENT_SECONDS if recurrent else _MOST_SECONDS) * source.rate / plan.block)
     for stage in plan.stages:
         if cap := stage.node.cap(1):

@@ -188,11 +188,12 @@ class Graph(nn.Module, Model):
     def whole(self, recordings: Sequence[Samples], outputs: Sequence[str] | None = None) -> list[Outputs]:
         """The results of each whole recording. Those of similar length share a batch, which changes no result."""
         found: dict[int, Outputs] = {}
+        shape = self.pipeline.parts[self.source].instance.output.shape
         for group in similar_lengths([each.size for each in recordings]):
             lengths = [len(recordings[index]) for index in group]
-            batch = np.zeros((len(group), *recordings[group[0]].shape), np.float32)
+            batch = np.zeros((len(group), lengths[0], *shape), np.float32)
             for row, index in zip(batch, group, strict=True):
-                row[: len(recordings[index])] = recordings[index]
+                row[: len(recordings[index])] = recordings[index].reshape(len(recordings[index]), *shape)
             together = self(batch, lengths, outputs=outputs)
             found |= {index: one_row(together, row) for row, index in enumerate(group)}
         return [found[index] for index in range(len(recordings))]

@@ -115,7 +115,8 @@ def similar_lengths(lengths: Sequence[int]) -> Iterator[list[int]]:
 
 def row_lengths(waveforms: Tensor, lengths: Tensor | Sequence[int] | None, shape: tuple[int, ...]) -> list[int]:
     if waveforms.ndim < 2 or waveforms.shape[2:] != shape or not len(waveforms):
-        raise AudiographError(f"Waveforms are [batch, samples], not {list(waveforms.shape)}. For one: x[None].")
+        axes = ", ".join(["batch", "samples", *map(str, shape)])
+        raise AudiographError(f"Waveforms are [{axes}], not {list(waveforms.shape)}. For one: x[None].")
     if not waveforms.is_floating_point():
         raise AudiographError(f"Samples are floats from -1 to 1, not {waveforms.dtype}. Divide by full scale.")
     batch, samples = waveforms.shape[:2]

@@ -60,7 +60,7 @@ class Client:
     async def feed(self, samples: Samples) -> None:
         if len(samples):
             self.clock.arrived(len(samples) / self.rate)
-        self.audio = np.concatenate([self.audio, samples])
+        self.audio = np.concatenate([self.audio, samples]) if len(self.audio) else samples
         self.wake.set()
         while len(self.audio) > WAITING_SECONDS * self.rate + self._block:
             self._has_room.clear()

@@ -62,7 +62,8 @@ class Findings:
             yield {"type": "recording", "name": new_name, "seconds": stated_seconds(self._path)}
         if self._scores and result.outputs[self._scores].counts[0]:
             yield self._as_bytes(result.outputs[self._scores])
-        samples = np.clip(result.outputs[self._audio].numpy(), -1, 1)
+        samples = result.outputs[self._audio].numpy()
+        samples = np.clip(samples.mean(1) if samples.ndim > 1 else samples, -1, 1)
         yield {"type": "audio", "pcm": np.rint(32767 * samples).astype("<i2").tobytes()}
 
     def _as_bytes(self, scores: Frames) -> Message:

@@ -70,6 +70,7 @@ class Hub:
         parts, outputs = self.model.pipeline.parts, self.model.streams(1, compiled=False).engine.layout.outputs
         latency = max((each.delay + each.per_block) / each.spec.rate for each in outputs.values())
         about: dict[str, Any] = {"sample_rate": self.model.sample_rate, "latency": float(latency), "labels": []}
+        about["channels"] = self.model.channels
         for kind, name in self.offers.items():
             spec = parts[name].instance.output
             about[kind] = {"rate": float(spec.rate), "count": spec.features, "hertz": list(map(round, spec.hertz))}

@@ -9,7 +9,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from audiograph.core.errors import AudiographError, OptionError
 from audiograph.core.options import option
-from audiograph.data.audio.mono import HIGHEST_RATE, LOWEST_RATE, MOST_CHANNELS, Mono
+from audiograph.data.audio.mono import HIGHEST_RATE, LOWEST_RATE, MOST_CHANNELS, Converter, Mono
 from audiograph.data.audio.pcm import Pcm
 from audiograph.pipeline.convert import structure
 from audiograph.serve.client import Client
@@ -27,7 +27,9 @@ class Query:
     rate: int | None = option(
         None, "The client's sample rate. By default, the model's.", low=LOWEST_RATE, high=HIGHEST_RATE
     )
-    channels: int = option(1, "Interleaved; they are mixed.", low=1, high=MOST_CHANNELS)
+    channels: int = option(
+        1, "Interleaved. They are mixed, unless the model reads them all.", low=1, high=MOST_CHANNELS
+    )
     encoding: Literal["s16le", "s32le", "f32le"] = "s16le"
     scores: bool = False
     features: bool = False
@@ -53,12 +55,14 @@ async def serve_stream(socket: WebSocket, hub: Hub) -> None:
     await socket.accept()
     client, code = None, REFUSED
     try:
-        query = _query(socket)
+        query, channels = _query(socket), hub.model.channels
+        if channels not in (1, query.channels):
+            raise AudiographError(f"This model reads {channels} channels. Send them all, with `channels={channels}`.")
         if (client := hub.join(query.name, [kind for kind in ("scores", "features") if getattr(query, kind)])) is None:
             code = BUSY
             raise AudiographError(f"All {hub.slots} streams are in use.")
         client.post({"type": "ready", **hub.about})
-        tasks = [asyncio.create_task(each) for each in (_hear(socket, client, query), _tell(socket, client))]
+        tasks = [asyncio.create_task(each) for each in (_hear(socket, client, query, channels), _tell(socket, client))]
         try:
             for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
                 task.result()
@@ -81,9 +85,9 @@ async def refuse(socket: WebSocket, error: Exception, code: int) -> None:
             await socket.close(code)
 
 
-async def _hear(socket: WebSocket, client: Client, query: Query) -> None:
-    rate = client.rate
-    pcm, mono = Pcm(query.encoding, query.channels), Mono(query.rate or rate, rate, None, client.name)
+async def _hear(socket: WebSocket, client: Client, query: Query, channels: int) -> None:
+    pcm, rates = Pcm(query.encoding, query.channels), (query.rate or client.rate, client.rate)
+    converter = Mono(*rates, None, client.name) if channels == 1 else Converter(*rates, channels, client.name)
     while True:
         async with asyncio.timeout(IDLE_SECONDS):
             message = await socket.receive()
@@ -92,19 +96,19 @@ async def _hear(socket: WebSocket, client: Client, query: Query) -> None:
         if (data := message.get("bytes")) is None:
             break
         for start in range(0, len(data), _PIECE_BYTES):
-            bad = mono.first_bad
-            samples = mono.push(pcm.decode(data[start : start + _PIECE_BYTES]))
-            if mono.first_bad != bad:
+            bad = converter.first_bad
+            samples = converter.push(pcm.decode(data[start : start + _PIECE_BYTES]))
+            if converter.first_bad != bad:
                 client.post(
                     {
                         "type": "warning",
-                        "message": f"NaN or infinite samples at {mono.first_bad:.3f} s are read as silence.",
+                        "message": f"NaN or infinite samples at {converter.first_bad:.3f} s are read as silence.",
                     }
                 )
             await client.feed(samples)
     if message["text"].strip() != "end":
         raise AudiographError("Send audio as binary messages, and the text `end` to finish.")
-    await client.feed(mono.finish())
+    await client.feed(converter.finish())
     client.ending = True
     client.wake.set()
     while (await socket.receive())["type"] != "websocket.disconnect":

@@ -21,6 +21,11 @@ class Model:
         return self.pipeline.parts[self.pipeline.source].instance.output.sample_rate
 
     @property
+    def channels(self) -> int:
+        """How many channels that audio has."""
+        return self.pipeline.parts[self.pipeline.source].instance.output.channels
+
+    @property
     def on_gpu(self) -> bool:
         return False
 

@@ -33,6 +33,7 @@ class Streams:
     def __init__(self, engine: Engine, slots: int, outputs: tuple[str, ...], decoders: Decoders) -> None:
         self.engine, self.layout, self._names, self._decoders = engine, engine.layout, outputs, decoders
         self.block, self.sample_rate = self.layout.block, self.layout.input.sample_rate
+        self.shape = self.layout.input.shape  # of one sample: () for mono, or else (channels,)
         self.state = engine.initial_state(slots)
         self.slots = [Slot(self.layout, decoders) for _ in range(slots)]
         self._outputs = list(self.layout.outputs.values())
@@ -48,7 +49,7 @@ class Streams:
             self.reset(slot)
 
     def push(self, chunks: Sequence[Any] | Mapping[int, Any] | Samples) -> Outputs:
-        """Take a 1-D chunk of any length for each slot, or `{slot: chunk}`. A slot with none pauses."""
+        """Take a chunk of any length for each slot, or `{slot: chunk}`. A slot with none pauses."""
         if type(chunks) is np.ndarray and self._needs_no_buffer(chunks):
             blocks, done = chunks.shape[1] // self.block, []
             for slot in self.slots:
@@ -89,7 +90,12 @@ class Streams:
 
     def _needs_no_buffer(self, chunks: Samples) -> bool:
         """The usual live push: whole blocks of good samples for every slot, with no frames left to lead in."""
-        if chunks.ndim != 2 or len(chunks) != len(self.slots) or chunks.dtype != np.float32:
+        if (
+            chunks.ndim < 2
+            or chunks.shape[2:] != self.shape
+            or len(chunks) != len(self.slots)
+            or chunks.dtype != np.float32
+        ):
             return False
         for slot in self.slots:
             if len(slot.waiting) or slot.done < self._lead_in:
@@ -104,9 +110,12 @@ class Streams:
     def _checked(self, row: int, chunk: Any) -> tuple[Slot, Samples]:
         slot = self._slot(row)
         samples = np.asarray(chunk.detach().cpu() if hasattr(chunk, "detach") else chunk)  # a tensor may be anywhere
-        if samples.ndim != 1 or samples.dtype.kind != "f":
+        if samples.shape == (0,):
+            samples = samples.reshape(0, *self.shape)
+        if not samples.ndim or samples.shape[1:] != self.shape or samples.dtype.kind != "f":
+            wanted = f"an array [samples, {self.shape[0]}]" if self.shape else "a 1-D array"
             found = f"{samples.dtype} of shape {list(samples.shape)}"
-            raise AudiographError(f"A chunk is a 1-D array of floats from -1 to 1, not {found}.")
+            raise AudiographError(f"A chunk is {wanted} of floats from -1 to 1, not {found}.")
         samples = silence_bad(samples, self.sample_rate, slot.done + len(slot.waiting), f"stream {row}")
         return slot, samples.astype(np.float32, copy=False)
 
@@ -195,9 +204,9 @@ class Stream:
         self._finished = True
 
     def push(self, samples: Any) -> Outputs:
-        """Take a 1-D chunk of any length, at the graph's sample rate."""
+        """Take a chunk of any length, at the graph's sample rate: `[samples]`, or `[samples, channels]`."""
         self._require_open()
-        return self.streams.push(samples[None] if type(samples) is np.ndarray and samples.ndim == 1 else {0: samples})
+        return self.streams.push(samples[None] if type(samples) is np.ndarray and samples.ndim else {0: samples})
 
     def finish(self) -> Outputs:
         """End the stream, and return the frames and events that were still waiting for more audio."""

@@ -81,9 +81,9 @@ def _as_one(clip: Clip, label: str) -> Clip:
     return attrs.evolve(clip, labels=(label,) if clip.labels else (), marks=marks)
 
 
-def read_examples(clips: Sequence[Clip], sample_rate: int) -> Iterator[Example]:
+def read_examples(clips: Sequence[Clip], sample_rate: int, channels: int = 1) -> Iterator[Example]:
     chosen = _not_too_many(clips)
-    decoded = decode(list(chosen), sample_rate, unwatched)
+    decoded = decode(list(chosen), sample_rate, unwatched, channels)
     if len(decoded) < len(chosen):
         raise AudiographError("An example could not be read, so nothing was searched.")
     for clip, audio in decoded:

@@ -60,7 +60,7 @@ def search(
     store = _open_store(graph, names)
     embedding = Embedding(graph, _nodes(graph, node, store))
     recordings = [] if store else _recordings(graph, names)
-    heard = list(read_examples(named_clips(examples, graph.pipeline, label), graph.sample_rate))
+    heard = list(read_examples(named_clips(examples, graph.pipeline, label), graph.sample_rate, graph.channels))
     log.info("Comparing the frames of %s.", " and ".join(f"`{name}`" for name in embedding.nodes))
     if store:
         sample, searched = shards.of_store(embedding, store, progress)

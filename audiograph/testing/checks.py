@@ -36,7 +36,7 @@ class Checks:
         self.graph, self.seed, self.plan = graph, seed, graph.plan()
         # Past the lead-in, over many blocks, and ending inside a block.
         blocks = self.plan.blocks(1) + max(40, graph.sample_rate // self.plan.block if self.plan.block > 32 else 400)
-        self.audio = probe_audio(blocks * self.plan.block + self.plan.block // 3, seed)
+        self.audio = self.probe(blocks * self.plan.block + self.plan.block // 3, seed)
 
     def run(self, compiled: bool) -> None:
         with torch.no_grad():
@@ -52,6 +52,9 @@ class Checks:
         self.gradients()
         if compiled and not self.plan.whole_clip and not eager_reason(self.plan):
             self.compiled()
+
+    def probe(self, samples: int, seed: int) -> Samples:
+        return probe_audio(samples, seed, self.graph.channels)
 
     def alone(self, samples: Samples) -> Outputs:
         return self.graph(samples[None], outputs=self.plan.outputs)
@@ -81,10 +84,12 @@ class Checks:
     def batch(self) -> None:
         """A row is not changed by louder or longer neighbours, nor by what lies past its length."""
         size = len(self.audio)
-        rows = [self.audio, 0.01 * probe_audio(size * 2 // 3, self.seed + 1), 3 * probe_audio(size // 3, self.seed + 2)]
+        rows = [self.audio, 0.01 * self.probe(size * 2 // 3, self.seed + 1), 3 * self.probe(size // 3, self.seed + 2)]
         lengths = [len(row) for row in rows]
         for check, padding in (("batch", 0.0), ("padding", np.nan)):
-            padded = np.stack([np.pad(row, (0, size + 5 - len(row)), constant_values=padding) for row in rows])
+            padded = np.full((len(rows), size + 5, *self.audio.shape[1:]), padding, np.float32)
+            for target, row in zip(padded, rows, strict=True):
+                target[: len(row)] = row
             together = self.graph(padded, lengths, outputs=self.plan.outputs)
             for index, row in enumerate(rows):
                 assert_same(check, [together], self.alone(row), index)
@@ -93,7 +98,7 @@ class Checks:
         """Later audio does not change a frame, beyond the declared look-ahead."""
         before = self.alone(self.audio)
         for cut in (len(self.audio) // 2 + shift * self.plan.block // 3 for shift in range(3)):
-            after = self.alone(np.concatenate([self.audio[:cut], probe_audio(len(self.audio) - cut, self.seed + 3)]))
+            after = self.alone(np.concatenate([self.audio[:cut], self.probe(len(self.audio) - cut, self.seed + 3)]))
             for name in self.plan.outputs:
                 settled = (
                     before[name].times[0] + float(self.plan.look_ahead(name)) < (cut - 0.5) / self.graph.sample_rate
@@ -104,7 +109,7 @@ class Checks:
     def slots(self, compiled: bool) -> None:
         """Streams that start, starve and end at different times, in slots that others have used."""
         random, block, size = np.random.default_rng(self.seed), self.plan.block, len(self.audio)
-        queues = [[probe_audio(size // part, 10 * slot + part) for part in (2 + slot, 3)] for slot in range(3)]
+        queues = [[self.probe(size // part, 10 * slot + part) for part in (2 + slot, 3)] for slot in range(3)]
         done, pieces = [0] * 3, [list[Outputs]() for _ in range(3)]
         with self.graph.streams(3, compiled=compiled, outputs=self.plan.outputs) as streams:
             while any(queues):
@@ -125,7 +130,7 @@ class Checks:
         """Very short recordings, and digital silence."""
         hops = {self.plan.block, *(int(self.graph.sample_rate / edge.spec.rate) for edge in self.plan.edges.values())}
         lengths = {0, 1, self.graph.sample_rate // 20, *(max(0, hop + n) for hop in hops for n in (-1, 0, 1))}
-        for samples in [*(probe_audio(n, n) for n in sorted(lengths)), np.zeros_like(self.audio)]:
+        for samples in [*(self.probe(n, n) for n in sorted(lengths)), np.zeros_like(self.audio)]:
             if not _finite(self.alone(samples).values()):
                 kind = "noise" if samples.any() else "silence"
                 raise CheckFailed("edge lengths", f"{len(samples)} samples of {kind} gave NaN or infinity.")
@@ -136,7 +141,7 @@ class Checks:
         """In training, finite gradients reach every weight, also from silence and beside padding."""
         graph = copy.deepcopy(self.graph).train()
         size = len(self.audio)
-        audio = torch.tensor(np.stack([self.audio, np.zeros(size, np.float32), probe_audio(size, self.seed + 4)]))
+        audio = torch.tensor(np.stack([self.audio, np.zeros_like(self.audio), self.probe(size, self.seed + 4)]))
         audio[2, size // 2 :] = torch.nan
         results = graph(audio.requires_grad_(), [size, size, size // 2], outputs=self.plan.outputs)
         total = torch.stack([(each.values * torch.randn_like(each.values)).sum() for each in results.values()]).sum()

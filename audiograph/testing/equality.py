@@ -20,8 +20,10 @@ class CheckFailed(AssertionError):
         self.check = check
 
 
-def probe_audio(samples: int, seed: int = 0) -> Samples:
-    """Test audio of `samples` samples: a gliding tone in noise, whose level jumps often."""
+def probe_audio(samples: int, seed: int = 0, channels: int = 1) -> Samples:
+    """Test audio of `samples` samples: a gliding tone in noise, whose level jumps often. Each channel has its own."""
+    if channels > 1:
+        return np.stack([probe_audio(samples, seed + 1000 * channel) for channel in range(channels)], 1)
     random = np.random.default_rng(seed)
     levels = 10 ** random.uniform(-2, -0.5, 12)[np.arange(samples) * 12 // max(samples, 1)]
     glide = np.sin(np.cumsum(np.linspace(random.uniform(0.05, 2), random.uniform(0.05, 2), samples)))

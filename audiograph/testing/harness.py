@@ -22,17 +22,20 @@ def check_node(
     *,
     features: int = 12,
     sample_rate: int = 16000,
+    channels: int | None = None,
     compiled: bool = True,
     seed: int = 0,
 ) -> None:
     """Raise `CheckFailed` unless the node, a class or an installed type, keeps every rule.
 
-    A port named `audio` gets audio. Others get positive, delayed frames, every 10 ms, of `features` values.
+    A port named `audio` gets audio, with as many `channels` as are given, or else the node's `least_channels`.
+    Others get positive, delayed frames, every 10 ms, of `features` values.
     """
     registry = Registry()
-    kind = registry.find("node", node).value if isinstance(node, str) else node
+    kind: Any = registry.find("node", node).value if isinstance(node, str) else node
     registry.register(_Nodes({"probe source": _Audio, "probe frames": _Frames, "probed": kind}))
-    nodes: dict[str, Any] = {"audio": {"type": "probe source", "sample_rate": sample_rate}}
+    source = {"type": "probe source", "sample_rate": sample_rate, "channels": channels or kind.least_channels}
+    nodes: dict[str, Any] = {"audio": source}
     inputs = []
     for port in list(inspect.signature(kind).parameters.values())[1:]:
         if port.name == "audio":
@@ -65,6 +68,11 @@ class _Audio(Source):
     @attrs.frozen
     class Config:
         sample_rate: int
+        channels: int
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self.output = Spec.audio(config.sample_rate, config.channels)
 
 
 class _Frames(Windowed):

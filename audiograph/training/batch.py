@@ -11,7 +11,7 @@ from torch import Tensor
 class Batch:
     """The crops of one training step, with their targets."""
 
-    audio: Tensor  # [batch, samples], zero after each row's length
+    audio: Tensor  # [batch, samples] or [batch, samples, channels], zero after each row's length
     lengths: Tensor  # [batch]
     labels: Tensor  # [batch, classes]: what the crop holds, from 0 to 1
     activity: Tensor  # [batch, cells, classes]: 1 where a class sounds, 0 where not, UNSURE where it may
@@ -46,7 +46,11 @@ class Augmentation(Protocol):
     """Changes each training batch. Write an attrs class, whose fields are its options, with this method."""
 
     def __call__(self, batch: Batch, generator: torch.Generator) -> Batch:
-        """Change audio, lengths and labels together. `generator` is on the batch's device."""
+        """Change audio, lengths and labels together. `generator` is on the batch's device.
+
+        Audio with several channels comes one channel at a time, each with the same random draws, unless the class
+        sets `takes_channels = True`.
+        """
 
 
 class Loss(Protocol):

@@ -71,6 +71,8 @@ def distill(
         master.ready()
         _require_among(labels, master, "The teacher")
         graph = fresh_graph(student, set or {}, labels or master.scores.labels, device, registry)
+        if max(graph.channels, master.channels) > 1:
+            raise AudiographError("`distill` needs a teacher and a student that read one channel.")
         known, settings = labels_of(marked), graph.pipeline.recipe.settings
         _require_among(known, graph, "--labelled: the student")
         start = start_from(init, graph)

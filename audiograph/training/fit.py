@@ -20,6 +20,7 @@ from audiograph.runtime.graph import Graph
 from audiograph.runtime.offline import TrainingPass
 from audiograph.training.batch import Batch, Objective
 from audiograph.training.captured import CapturedPass
+from audiograph.training.channels import augmented
 from audiograph.training.checkpoint import Checkpoint
 from audiograph.training.mixed import step_mixed
 from audiograph.training.optimiser import Optimiser
@@ -158,12 +159,12 @@ class Fit:
         generator = torch.Generator(self.graph.device).manual_seed(int(random.integers(2**62)))
         batch = crops.draw(size, random).to(self.graph.device)
         for augmentation in self.recipe.augmentations.values():
-            changed = augmentation(batch, generator)
+            changed = augmented(augmentation, batch, generator)
             batch = changed if batch.numbers is None else changed.unmixed(batch)  # a mixture has no one number
         if self.recipe.settings.silence and self._needs_silence():
             batch = with_silence(batch, self.recipe.settings.silence, generator)
         for degradation in self.recipe.degradations.values():
-            batch = degradation(batch.with_(clean=batch.audio) if batch.clean is None else batch, generator)
+            batch = augmented(degradation, batch.with_(clean=batch.audio) if batch.clean is None else batch, generator)
         return batch
 
     def _needs_silence(self) -> bool:

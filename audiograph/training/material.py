@@ -31,7 +31,9 @@ class Material:
     def takes(self, clips: Sequence[Clip]) -> list[Take]:
         """Those that cannot be read are reported and left out."""
         pipeline, rate = self.graph.pipeline, self.graph.sample_rate
-        decoded = decode(as_heard(clips, pipeline.parts[pipeline.source].instance), rate, self.progress)
+        decoded = decode(
+            as_heard(clips, pipeline.parts[pipeline.source].instance), rate, self.progress, self.spec.channels
+        )
         for clip, audio in decoded:
             require_marks_inside(clip, len(audio) / rate)
         return [audio_take(clip, audio, rate) for clip, audio in decoded]

@@ -20,6 +20,7 @@ class Model(ag.Block):
     """
 
     paths = ("from",)
+    takes_channels = True
     limited = False  # its own pipeline has been held to the limits
 
     @attrs.frozen

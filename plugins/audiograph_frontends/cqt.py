@@ -55,6 +55,7 @@ class ConstantQ(ag.Windowed):
         self.reach = filters[0].reach
         super().__init__(config, audio, size=2 * self.reach * hop, hop=hop, shape=(config.bands,))
         self.output = self.output.with_(hertz=tuple(centres.tolist()))
+        self.hears = config.f_min * (1 - 0.75 * width), float(centres[-1]) * (1 + 0.75 * width)
         self.groups = nn.ModuleList(filters)
         self._reaches = [group.reach for group in filters]
 

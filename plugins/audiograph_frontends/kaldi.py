@@ -43,7 +43,8 @@ class KaldiFbank(ag.Windowed):
     weights: Tensor
 
     def __init__(self, config: Config, audio: ag.Spec) -> None:
-        edges = spaced("htk", *band_range(audio, config.f_min, config.f_max), config.bands + 2)
+        self.hears = band_range(audio, config.f_min, config.f_max)
+        edges = spaced("htk", *self.hears, config.bands + 2)
         size, hop = _whole_samples(config.window, audio), _whole_samples(config.hop, audio)
         if not 2 <= size <= MOST_FFT:
             raise ag.OptionError("window", f"must have from 2 to {MOST_FFT} samples, not {size}.")

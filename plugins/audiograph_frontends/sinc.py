@@ -37,7 +37,8 @@ class Sinc(ag.Block):
 
     def __init__(self, config: Config, audio: ag.Spec) -> None:
         super().__init__(config, audio)
-        self.add("energy", BandEnergies(audio, BandPasses(config, audio)))
+        self.hears = band_range(audio, config.f_min, config.f_max, share=0.49)
+        self.add("energy", BandEnergies(audio, BandPasses(config, audio, self.hears)))
         add_compression(self, config.compression)
 
 
@@ -47,9 +48,9 @@ class BandPasses(Derived):
     times: Tensor
     taper: Tensor
 
-    def __init__(self, config: Sinc.Config, audio: ag.Spec) -> None:
+    def __init__(self, config: Sinc.Config, audio: ag.Spec, hears: tuple[float, float]) -> None:
         super().__init__()
-        edges = spaced("htk", *band_range(audio, config.f_min, config.f_max, share=0.49), config.bands + 1)
+        edges = spaced("htk", *hears, config.bands + 1)
         reach, hop = audio.frames(config.window) // 2, audio.frames(config.hop)
         if not 1 <= reach <= _MOST_TAPS // 2:
             raise ag.OptionError("window", f"must have from 3 to {_MOST_TAPS} samples.")

@@ -52,7 +52,7 @@ class Clips(ag.Sink):
             self._events.setdefault(recording, []).extend(ended)
             return
         if recording not in self._cutters:
-            self._cutters[recording] = Cutter(self._folder, self._spec.sample_rate, *self._margins, recording.live)
+            self._cutters[recording] = Cutter(self._folder, self._spec, *self._margins, recording.live)
         cutter = self._cutters[recording]
         cutter.hear(outputs[self._audio].numpy())
         for node, events in outputs.items():

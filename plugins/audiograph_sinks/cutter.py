@@ -33,8 +33,9 @@ class Cut:
 class Cutter:
     """One recording's recent audio, and the clips to cut from it. Positions are in samples."""
 
-    def __init__(self, folder: Path, rate: int, before: int, after: int, live: bool) -> None:
-        self._folder, self._rate, self._before, self._after, self._live = folder, rate, before, after, live
+    def __init__(self, folder: Path, audio: ag.Spec, before: int, after: int, live: bool) -> None:
+        self._folder, self._before, self._after, self._live = folder, before, after, live
+        self._rate, self._sample = audio.sample_rate, np.dtype((np.float32, audio.shape))
         self._spool = self._new_spool()  # holds the samples from `_first` to `_heard`
         self._first = self._heard = 0
         self._open: dict[tuple[str, str], Cut] = {}
@@ -78,10 +79,12 @@ class Cutter:
 
     def _forget_before(self, first: int) -> None:
         with self._spool as old:
-            old.seek(4 * (first - self._first))
+            old.seek(self._sample.itemsize * (first - self._first))
             self._spool, self._first = self._new_spool(), first
             shutil.copyfileobj(old, self._spool)
 
     def _read(self, start: int, stop: int | None) -> ag.Samples:
-        self._spool.seek(4 * (start - self._first))
-        return np.frombuffer(self._spool.read(4 * max(0, (stop or self._heard) - start)), np.float32)
+        self._spool.seek(self._sample.itemsize * (start - self._first))
+        return np.frombuffer(
+            self._spool.read(self._sample.itemsize * max(0, (stop or self._heard) - start)), self._sample
+        )

@@ -53,7 +53,7 @@ class Picture(ag.Sink):
                 self._panels.setdefault(name, []).extend(output[0])
                 continue
             values = output.numpy().reshape(-1, output.spec.features)
-            values = np.hstack([values, -values]) if output.spec.is_audio else values
+            values = np.stack([values.max(1), -values.min(1)], 1) if output.spec.is_audio else values
             self._panels.setdefault(name, Overview(values.shape[1])).add(values)
 
     def end(self, recording: ag.Recording, seconds: float) -> None:
@@ -122,6 +122,11 @@ def _frames(axes: Any, overview: Overview, spec: ag.Spec, shown: list[str]) -> N
         return
     if spec.is_audio:
         axes.fill_between(times[:-1], -values[:, 1], values[:, 0], color="#334", linewidth=0.4)
+    elif spec.unit is not None:
+        labels = spec.labels[:_MOST_LABELS]
+        lines = axes.plot(times[:-1], values[:, : len(labels)], linewidth=1.2)
+        axes.legend(lines, labels, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=7, frameon=False)
+        axes.set_ylabel(spec.unit)
     elif spec.labels:
         labels = [label for label in shown if label in spec.labels][:_MOST_LABELS]
         lines = [

@@ -45,7 +45,7 @@ class Connection:
                 opened = True
                 self._describe(container)
                 chunks = ag.io.container_chunks(container, self.name, live=True)
-                yield from ag.io.to_mono(chunks, config.sample_rate, config.picked, self.name)
+                yield from config.converted(chunks, self.name)
         except (av.FFmpegError, OSError) as error:
             # Where HTTP has no length, the server ends by closing, which FFmpeg calls an error.
             if opened and error.errno == errno.EIO and not self.has_end:

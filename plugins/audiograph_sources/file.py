@@ -8,7 +8,7 @@ from typing import Literal
 import attrs
 
 import audiograph as ag
-from audiograph_sources.listening import WithChannel
+from audiograph_sources.listening import CHANNELS, WithChannel, check_channels
 from audiograph_sources.times import start_of
 
 
@@ -20,13 +20,15 @@ class File(WithChannel):
     @attrs.frozen
     class Config:
         sample_rate: int = ag.option(16000, "Audio is resampled to this rate.", low=1000, high=768_000)
-        channel: int | Literal["mix", "each"] = ag.option("mix", "A channel from 1, `mix`, or `each` on its own.")
+        channel: int | Literal["mix", "each", "all"] = ag.option(
+            "mix", "A channel from 1, `mix`, `each` on its own, or `all` together."
+        )
+        channels: int = ag.option(1, CHANNELS, low=1, high=64)
         path: tuple[str, ...] = ag.option((), "What to read when the command names no input.")
         timezone: str | None = ag.option(None, "For files that state no zone: `+02:00` or `Europe/Berlin`.")
 
         def __attrs_post_init__(self) -> None:
-            if isinstance(self.channel, int) and self.channel < 1:
-                raise ag.OptionError("channel", "channels count from 1.")
+            check_channels(self.channel, self.channels)
             try:
                 if self.timezone is not None:
                     ag.io.zone_named(self.timezone)
@@ -57,7 +59,7 @@ class File(WithChannel):
 
     def _channels(self, path: str) -> list[tuple[str, int | None]]:
         if self.config.channel != "each":
-            return [(path, None if self.config.channel == "mix" else self.config.channel)]
+            return [(path, self.config.channel if isinstance(self.config.channel, int) else None)]
         try:
             return [(f"{path}#{channel}", channel) for channel in range(1, ag.io.count_channels(path) + 1)]
         except ag.InputError:
@@ -66,7 +68,7 @@ class File(WithChannel):
     def _read(self, path: str, channel: int | None) -> Iterator[ag.Samples]:
         if os.path.isdir(path):
             raise ag.InputError(f"{path}: there are no audio files in this folder.")
-        return ag.stream_audio(path, self.config.sample_rate, channel)
+        return ag.stream_audio(path, self.config.sample_rate, channel, channels=self.output.channels)
 
 
 def _expand(name: str) -> list[str]:

@@ -80,14 +80,14 @@ class Capture:
 
     def _read(self) -> Iterator[ag.Samples]:
         rate, config = int(self.device["default_samplerate"]), self.config
-        mono = ag.io.to_mono(
-            ((block, rate) for block in self._blocks(rate)), config.sample_rate, config.picked, self.name
-        )
-        return self.recording.arrivals(config.sample_rate).passing(mono)
+        audio = config.converted(((block, rate) for block in self._blocks(rate)), self.name)
+        return self.recording.arrivals(config.sample_rate).passing(audio)
 
     def _blocks(self, rate: int) -> Iterator[ag.Samples]:
         portaudio = _portaudio()
-        channels = self.config.picked or min(2, self.device["max_input_channels"])
+        most = self.device["max_input_channels"]
+        # A device with too few gives what it has, and is then named for it.
+        channels = self.config.picked or min(self.config.channels if self.config.channel == "all" else 2, most)
         blocks: queue.Queue[tuple[ag.Samples, float]] = queue.Queue(_BUFFER_SECONDS * _BLOCKS_A_SECOND)
         lost, last = 0.0, time.monotonic()
 

@@ -5,7 +5,7 @@ from typing import Literal
 import attrs
 
 import audiograph as ag
-from audiograph_sources.listening import Listening, WithChannel
+from audiograph_sources.listening import Listening, WithChannel, check_channels
 
 
 class Stdin(WithChannel):
@@ -14,8 +14,11 @@ class Stdin(WithChannel):
     @attrs.frozen
     class Config(Listening):
         rate: int | None = ag.option(None, "The sample rate of raw PCM.", low=1000, high=768_000)
-        channels: int = ag.option(1, "Of raw PCM, interleaved.", low=1, high=64)
+        channels: int = ag.option(1, "Of raw PCM, interleaved; and with `channel: all`, of any audio.", low=1, high=64)
         encoding: Literal["s16le", "s32le", "f32le"] = ag.option("s16le", "Of raw PCM.")
+
+        def __attrs_post_init__(self) -> None:
+            check_channels(self.channel, self.channels, is_raw=True)
 
     @classmethod
     def accepts(cls, name: str) -> bool:
@@ -34,7 +37,7 @@ class Stdin(WithChannel):
                 else:
                     pcm = ag.io.Pcm(config.encoding, config.channels)
                     chunks = ((pcm.decode(data), config.rate) for data in iter(lambda: pipe.read(2**16), b""))
-                yield from ag.io.to_mono(chunks, config.sample_rate, config.picked, "-")
+                yield from config.converted(chunks, "-")
 
         def read() -> Iterator[ag.Samples]:
             return recording.arrivals(config.sample_rate).passing(heard())

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 import audiograph as ag
-from audiograph_training.dice import amplitude, chosen, inside, loudness, uniform
+from audiograph_training.dice import amplitude, chosen, inside, loudness, over_channels, uniform
 
 
 @attrs.frozen
@@ -71,6 +71,8 @@ def _replayed(batch: ag.Batch, start: Tensor, speed: Tensor) -> ag.Batch:
 class Mix:
     """Adds another crop of the batch, after matching their loudness."""
 
+    takes_channels = True  # one gain for all, which keeps the differences between them
+
     chance: float = ag.option(0.8, "The share of crops that get a second one.", low=0, high=1)
     soft: bool = ag.option(True, "Share the label as the amplitude is shared. Otherwise both labels hold in full.")
     least: float = ag.option(0.0, "The smallest share of the amplitude that either gets.", low=0, high=0.5)
@@ -82,9 +84,10 @@ class Mix:
         share = uniform(batch, generator, self.least, 1 - self.least) * mixed
         scale = torch.rsqrt(share**2 + (1 - share) ** 2)
         gain = share * scale * level / level[other].clamp(min=1e-6)
+        kept, added = (over_channels(batch, each) for each in ((1 - share) * scale, gain))
         soft = torch.lerp(batch.labels, batch.labels[other], share)
         return batch.with_(
-            audio=torch.addcmul(batch.audio * ((1 - share) * scale), batch.audio[other], gain),
+            audio=torch.addcmul(batch.audio * kept, batch.audio[other], added),
             lengths=torch.maximum(batch.lengths, batch.lengths[other] * mixed[:, 0]),
             labels=soft if self.soft else torch.maximum(batch.labels, batch.labels[other] * mixed),
             activity=torch.maximum(batch.activity, batch.activity[other] * mixed[:, :, None]),

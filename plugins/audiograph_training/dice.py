@@ -20,9 +20,14 @@ def amplitude(decibels: Tensor) -> Tensor:
 
 def loudness(batch: ag.Batch) -> Tensor:
     """The RMS of each row's loudest 100 ms, so that the silence around a short sound does not count."""
-    power = batch.audio.unflatten(1, (-1, batch.cell)).square().mean(2)
+    power = batch.audio.unflatten(1, (-1, batch.cell)).flatten(2).square().mean(2)
     return torch.nn.functional.avg_pool1d(power, min(5, power.shape[1]), 1).amax(1, keepdim=True).sqrt()
 
 
+def over_channels(batch: ag.Batch, values: Tensor) -> Tensor:
+    """`[batch, n]`, with an axis for the channels if the audio has one."""
+    return values if batch.audio.ndim == 2 else values[:, :, None]
+
+
 def inside(batch: ag.Batch) -> Tensor:
-    return torch.arange(batch.audio.shape[1], device=batch.audio.device) < batch.lengths[:, None]
+    return over_channels(batch, torch.arange(batch.audio.shape[1], device=batch.audio.device) < batch.lengths[:, None])

@@ -20,7 +20,7 @@ class Masking(ag.Node):
         ripple: float = ag.option(0.2, "Its size, as a share of the batch's deviation.", low=0, retrain=False)
 
     def __init__(self, config: Config, frames: ag.Spec) -> None:
-        if len(frames.shape) != 1:
+        if len(frames.shape) not in (1, 2) or frames.is_audio:
             raise ag.OptionError("input", "it reads one row of bands a frame. Put it right after the frontend.")
         super().__init__(config, frames)
 
@@ -28,14 +28,16 @@ class Masking(ag.Node):
         values = inputs.frames
         if not self.training:
             return values, state
-        batch, frames, bands = values.shape
-        valid = inputs.valid[:, :, None]
-        mean = values.detach().sum((1, 2), keepdim=True) / (valid.sum(1, keepdim=True) * bands).clamp(min=1)
-        deviation = (((values.detach() - mean) * valid).square().sum() / (valid.sum() * bands).clamp(min=1)).sqrt()
+        batch, frames, bands = values.shape[:3]
+        values, valid, features = values.flatten(2), inputs.valid[:, :, None], self.input.features
+        mean = values.detach().sum((1, 2), keepdim=True) / (valid.sum(1, keepdim=True) * features).clamp(min=1)
+        deviation = (((values.detach() - mean) * valid).square().sum() / (valid.sum() * features).clamp(min=1)).sqrt()
         waves = torch.arange(1, 5, device=values.device)[:, None] * torch.linspace(0, 1, bands, device=values.device)
         ripple = torch.randn(batch, 1, 4, device=values.device) @ torch.cos(torch.pi * waves) / 2
         hidden = _run(values, bands, self.config.bands)[:, None] | _run(values, frames, self.config.frames)[:, :, None]
-        return torch.where(hidden, mean, values + self.config.ripple * deviation * ripple), state
+        if features > bands:  # all channels of a band change alike
+            hidden, ripple = (each.repeat_interleave(features // bands, 2) for each in (hidden, ripple))
+        return torch.where(hidden, mean, values + self.config.ripple * deviation * ripple).view_as(inputs.frames), state
 
 
 def _run(like: Tensor, size: int, most: float) -> Tensor:

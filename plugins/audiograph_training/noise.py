@@ -3,12 +3,14 @@ import torch
 from torch import Tensor
 
 import audiograph as ag
-from audiograph_training.dice import amplitude, chosen, inside, loudness, uniform
+from audiograph_training.dice import amplitude, chosen, inside, loudness, over_channels, uniform
 
 
 @attrs.frozen
 class Noise:
     """Steady generated noise, of random colour and sometimes with a hum: under the sounds, or alone."""
+
+    takes_channels = True  # the same noise in every channel would seem to come from one direction
 
     chance: float = ag.option(0.5, "The share of crops that get noise under them.", low=0, high=1)
     low: float = ag.option(10.0, "The lowest signal-to-noise ratio, in dB.")
@@ -21,7 +23,8 @@ class Noise:
         # Most lone noise is loud enough to be mistaken for something; the rest goes down to silence.
         lone = amplitude(-6 - 100 * uniform(batch, generator, 0, 1) ** 2)
         level = torch.where(alone, lone, under * chosen(batch, generator, self.chance))
-        audio = torch.addcmul(batch.audio * ~alone, _steady(batch, generator), level) * inside(batch)
+        kept = batch.audio * over_channels(batch, ~alone)
+        audio = torch.addcmul(kept, _steady(batch, generator), over_channels(batch, level)) * inside(batch)
         return batch.with_(audio=audio, labels=batch.labels * ~alone, activity=batch.activity * ~alone[:, :, None])
 
 
@@ -40,13 +43,16 @@ def _steady(batch: ag.Batch, generator: torch.Generator) -> Tensor:
     # Half of the slopes are those of white, pink and brown noise, which lie nearest to rain and surf.
     slope = torch.where(chosen(batch, generator, 0.5), draw(-7, 2), -3 * draw(0, 3).floor())
     gain = amplitude(slope * torch.maximum(octave, draw(0, 7)) + shaped * (bumps - ends))
-    spectrum = torch.view_as_complex(torch.randn(*gain.shape, 2, generator=generator, device=gain.device)) * gain
+    channels = batch.audio.shape[2:]
+    spectrum = torch.view_as_complex(torch.randn(*gain.shape, *channels, 2, generator=generator, device=gain.device))
+    spectrum *= over_channels(batch, gain)
 
     harmonics = torch.arange(1, 13, device=gain.device)
     pitch = torch.where(chosen(batch, generator, 0.5), draw(48, 125), 2 ** draw(7, 12))
     bins = (pitch * harmonics * samples / batch.sample_rate).long()
     peaks = amplitude(draw(-20, 70) + draw(-15, 0, 12) - 60 * draw(0, 1) ** 3 * (harmonics - 1)) * (bins < len(hertz))
     peaks = peaks * gain.norm(dim=1, keepdim=True) * chosen(batch, generator, 0.25)
-    spectrum.scatter_add_(1, bins.clamp(max=len(hertz) - 1), torch.polar(peaks, draw(0, 2 * torch.pi, 12)))
-    noise = torch.fft.irfft(spectrum, samples)
+    hum = bins.clamp(max=len(hertz) - 1), torch.polar(peaks, draw(0, 2 * torch.pi, 12))
+    spectrum.scatter_add_(1, *(over_channels(batch, each).expand(-1, -1, *channels) for each in hum))
+    noise = torch.fft.irfft(spectrum, samples, dim=1)
     return noise / noise.square().mean(1, keepdim=True).sqrt().clamp(min=1e-30)

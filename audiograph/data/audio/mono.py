@@ -1,6 +1,6 @@
 """From any channels and rate to those of a graph. The result does not depend on how the audio was chunked."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import soxr
@@ -12,19 +12,46 @@ from audiograph.data.audio.polarity import Polarity
 
 LOWEST_RATE, HIGHEST_RATE = 1000, 768_000
 MOST_CHANNELS = 64
-_NONE = np.zeros(0, np.float32)
 
 
-class Mono:
-    """Mixes the channels, or picks one from 1, and resamples. Stereo waits about 10 ms for its `Polarity`."""
+class Converter:
+    """Silences bad samples, and resamples. It takes `[samples, channels]` with just that many `channels`."""
 
-    def __init__(self, rate: int, sample_rate: int, channel: int | None, name: str) -> None:
+    def __init__(self, rate: int, sample_rate: int, channels: int, name: str) -> None:
         if not LOWEST_RATE <= rate <= HIGHEST_RATE:
             raise InputError(f"{name}: {rate} Hz is past the limits of {LOWEST_RATE} to {HIGHEST_RATE} Hz.")
-        self.rate, self.channel, self.name, self.done = rate, channel, name, 0
+        self.rate, self.channels, self.name, self.done = rate, channels, name, 0
         self.first_bad: float | None = None  # the time of the first sample that was NaN or infinite
+        self._none = np.zeros((0, channels) if channels > 1 else 0, np.float32)
+        self._resampler = None if rate == sample_rate else soxr.ResampleStream(rate, sample_rate, channels)
+
+    def push(self, chunk: Samples) -> Samples:
+        if chunk.shape[1] != self.channels:
+            found = "one channel" if chunk.shape[1] == 1 else f"{chunk.shape[1]} channels"
+            raise InputError(f"{self.name}: it has {found}, and the pipeline reads {self.channels}.")
+        return self._resampled(np.ascontiguousarray(self._cleaned(chunk)))
+
+    def finish(self) -> Samples:
+        return self._none if self._resampler is None else self._resampler.resample_chunk(self._none, last=True)
+
+    def _cleaned(self, chunk: Samples) -> Samples:
+        clean = silence_bad(chunk, self.rate, self.done, self.name, warn=self.first_bad is None)
+        if self.first_bad is None and clean is not chunk:
+            self.first_bad = (self.done + int((clean != chunk).any(axis=1).argmax())) / self.rate
+        return clean
+
+    def _resampled(self, samples: Samples) -> Samples:
+        self.done += len(samples)
+        return samples if self._resampler is None else self._resampler.resample_chunk(samples)
+
+
+class Mono(Converter):
+    """Takes any channels, and mixes them or picks one from 1. Stereo waits about 10 ms for its `Polarity`."""
+
+    def __init__(self, rate: int, sample_rate: int, channel: int | None, name: str) -> None:
+        super().__init__(rate, sample_rate, 1, name)
+        self.channel = channel
         self._polarity: Polarity | None = None
-        self._resampler = None if rate == sample_rate else soxr.ResampleStream(rate, sample_rate, 1)
 
     def push(self, chunk: Samples) -> Samples:
         channels = chunk.shape[1]
@@ -37,10 +64,7 @@ class Mono:
         return np.concatenate([self._held(), self._mixed(chunk)]) if self._polarity else self._mixed(chunk)
 
     def finish(self) -> Samples:
-        held = self._held()
-        if self._resampler is None:
-            return held
-        return np.concatenate([held, self._resampler.resample_chunk(_NONE, last=True)])
+        return np.concatenate([self._held(), super().finish()])
 
     def _upright(self, chunk: Samples) -> Samples:
         polarity = self._polarity = self._polarity or Polarity(self.rate)
@@ -53,22 +77,18 @@ class Mono:
         return chunk
 
     def _held(self) -> Samples:
-        return self._mixed(self._polarity.finish()) if self._polarity else _NONE
+        return self._mixed(self._polarity.finish()) if self._polarity else self._none
 
     def _mixed(self, chunk: Samples) -> Samples:
         if self.channel is not None:
             chunk = np.ascontiguousarray(chunk[:, self.channel - 1 : self.channel])
-        # Before the mix, in which huge samples could cancel.
-        clean = silence_bad(chunk, self.rate, self.done, self.name, warn=self.first_bad is None)
-        if self.first_bad is None and clean is not chunk:
-            self.first_bad = (self.done + int((clean != chunk).any(axis=1).argmax())) / self.rate
+        clean = self._cleaned(chunk)  # before the mix, in which huge samples could cancel
         if clean.shape[1] == 1:
             mono = np.ascontiguousarray(clean[:, 0])
         else:
             mono = sum(clean.T[1:], clean[:, 0])  # far faster than `mean` along the short axis
             mono /= np.float32(clean.shape[1])
-        self.done += len(mono)
-        return mono if self._resampler is None else self._resampler.resample_chunk(mono)
+        return self._resampled(mono)
 
 
 def to_mono(
@@ -78,22 +98,33 @@ def to_mono(
 
     Channels are mixed unless `channel` picks one. What was read before an error is all passed on.
     """
-    mono = None
+    return _converted(chunks, lambda rate: Mono(rate, sample_rate, channel, name))
+
+
+def keep_channels(
+    chunks: Iterable[tuple[Samples, int]], sample_rate: int, channels: int, name: str
+) -> Iterator[Samples]:
+    """As `to_mono`, but gives `[samples, channels]`. Audio with another number of channels is an `InputError`."""
+    return _converted(chunks, lambda rate: Converter(rate, sample_rate, channels, name))
+
+
+def _converted(chunks: Iterable[tuple[Samples, int]], new: Callable[[int], Converter]) -> Iterator[Samples]:
+    converter = None
     try:
         for chunk, rate in chunks:
-            if mono is None:
-                mono = Mono(rate, sample_rate, channel, name)
-            elif rate != mono.rate:  # recordings were joined
-                yield mono.finish()
-                seconds, mono = mono.done / mono.rate, Mono(rate, sample_rate, channel, name)
-                mono.done = round(seconds * rate)
-            yield mono.push(chunk)
+            if converter is None:
+                converter = new(rate)
+            elif rate != converter.rate:  # recordings were joined
+                yield converter.finish()
+                seconds, converter = converter.done / converter.rate, new(rate)
+                converter.done = round(seconds * rate)
+            yield converter.push(chunk)
     except InputError:
-        if mono:
-            yield mono.finish()
+        if converter:
+            yield converter.finish()
         raise
-    if mono:
-        yield mono.finish()
+    if converter:
+        yield converter.finish()
 
 
 def resampler_wait(rate: int, sample_rate: int) -> float:

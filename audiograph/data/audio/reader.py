@@ -1,4 +1,4 @@
-"""The one audio reader: any file, in chunks, as mono float32 at the rate that a graph wants."""
+"""The one audio reader: any file, in chunks, as float32 with the rate and channels that a graph wants."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from audiograph.core.samples import Samples
 from audiograph.data.audio.audiomoth import expanded, is_audiomoth
 from audiograph.data.audio.containers import container_parts
 from audiograph.data.audio.decoders import WHOLE_WAV, file_parts, opened
-from audiograph.data.audio.mono import to_mono
+from audiograph.data.audio.mono import keep_channels, to_mono
 from audiograph.data.audio.sizes import ends_early
 from audiograph.data.audio.timeline import Chunks, Cut, Parts, mended
 from audiograph.data.audio.wav import WAV_MARKS, Pipe, data_range
@@ -36,16 +36,24 @@ AUDIO_ENDINGS = frozenset(_CONVERTERS).union(
 _PIPED = re.compile(rb"Ogg|fLa|ID3|FOR|\x1aE\xdf|\.sn|caf|G@|\xff[\xe2\xe3\xf1-\xf3\xf9-\xfb]")  # last: TS, MP3 and AAC
 
 
-def read_audio(path: str | os.PathLike[str], sample_rate: int, channel: int | None = None) -> Samples:
+def read_audio(
+    path: str | os.PathLike[str], sample_rate: int, channel: int | None = None, *, channels: int = 1
+) -> Samples:
     """Read a whole file as float32 `[samples]`, resampled to `sample_rate` hertz.
 
-    Channels are mixed unless `channel` picks one, counting from 1. A file that cannot be read raises `InputError`.
+    Channels are mixed unless `channel` picks one, counting from 1. With several `channels`, the file must have that
+    many, and they are kept as `[samples, channels]`. A file that cannot be read raises `InputError`.
     """
-    return np.concatenate([np.zeros(0, np.float32), *stream_audio(path, sample_rate, channel)])
+    chunks = list(stream_audio(path, sample_rate, channel, channels=channels))
+    return np.concatenate(chunks) if chunks else np.zeros(0, np.float32)
 
 
-def stream_audio(path: str | os.PathLike[str], sample_rate: int, channel: int | None = None) -> Iterator[Samples]:
+def stream_audio(
+    path: str | os.PathLike[str], sample_rate: int, channel: int | None = None, *, channels: int = 1
+) -> Iterator[Samples]:
     """As `read_audio`, but in chunks, so that memory does not grow with the length of the file."""
+    if channels > 1:
+        return keep_channels(decode_file(Path(path)), sample_rate, channels, os.fspath(path))
     return to_mono(decode_file(Path(path)), sample_rate, channel, os.fspath(path))
 
 

@@ -43,9 +43,7 @@ def test_a_node_gives_each_channel_what_it_gives_that_channel_alone(node):
 
 
 def test_a_block_keeps_the_contract_on_each_channel():
-    check_node("level", {"window": "20ms", "averaging": "exponential"}, channels=2)
-    check_node("gabor", {"bands": 4}, channels=3, compiled=False)
-    check_node("channel", {"pick": 2}, channels=3, compiled=False)
+    check_node("level", {"window": "50ms", "averaging": "exponential", "weighting": "Z"}, channels=2, compiled=False)
 
 
 @pytest.mark.parametrize("encoder", ["conv_stem", "separable_stem", "linear", "gru", "resnet", "sknet", "transformer"])

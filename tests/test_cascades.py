@@ -166,7 +166,8 @@ def test_a_cascade_keeps_the_contract_and_streams_compiled(model):
 
 def test_exported_gates_of_both_kinds_give_the_scores_and_events_of_run(model, tmp_path, wav, offline):
     ag.load(model, {"gate": {"type": "change_gate", "after": "frontend", "hold": "200ms"}}).save(tmp_path / "first")
-    graph = ag.load(cascade(model), {"first.from": str(tmp_path / "first")})
+    more = {"beeps": {"type": "events", "input": "first"}, "out.input": ["events", "beeps"]}
+    graph = ag.load(cascade(model), {"first.from": str(tmp_path / "first"), **more})
     graph.save(tmp_path / "gated")
     ag.export(graph, tmp_path / "gated.onnx")
     helpers.assert_same_events(offline(wav, tmp_path / "gated.onnx"), offline(wav, tmp_path / "gated"))

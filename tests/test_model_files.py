@@ -2,6 +2,7 @@
 
 import csv
 import re
+import shutil
 import sys
 import zipfile
 from importlib import resources
@@ -116,6 +117,25 @@ def test_silero_gives_what_its_makers_pytorch_model_gives(data):
     torch.testing.assert_close(found["voice"].row(1)[: len(wanted)], wanted[:, None], atol=1e-4, rtol=0)
     assert {event.label for event in found["events"][1]} == {"Speech"}
     check_stream(graph, audio)
+
+
+def test_a_saved_model_keeps_the_onnx_file_that_gates_it_and_its_outside_weights(model):
+    loudness = torch.nn.Sequential(torch.nn.Linear(512, 600), torch.nn.ReLU(), torch.nn.Linear(600, 1, bias=False))
+    loudness[0].bias.data.zero_()
+    loudness[2].weight.data.fill_(0.01)
+    Path("given").mkdir()
+    torch.onnx.export(loudness.eval(), (torch.zeros(1, 512),), "given/loud.onnx", dynamo=False)
+    onnx.save(onnx.load("given/loud.onnx"), "given/loud.onnx", save_as_external_data=True, location="loud.data")
+    loud = "{type: onnx_model, input: audio, path: loud.onnx, window: 32ms, hop: 32ms}"
+    gate = "{type: gate, after: frontend, input: [frontend, loud], threshold: 0.05}"
+    Path("given/gated.yaml").write_text(f"extends: {model}\nnodes: {{loud: {loud}, gate: {gate}}}")
+    audio, graph = helpers.scene(), ag.load("given/gated.yaml")
+    wanted = graph(audio[None])["scores"].numpy()
+    assert 0.2 < wanted.any(1).mean() < 0.9
+    graph.save("whole")
+    shutil.rmtree("given")
+    np.testing.assert_array_equal(ag.load("whole")(audio[None])["scores"].numpy(), wanted)
+    check_stream(ag.load("whole"), audio)
 
 
 def save_tflite(path, names, weights):

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from audiograph.graph.plan import Plan
 from audiograph.onnx.prove import NotCompiled, compiling, prove, prove_behind_gates
 from audiograph.onnx.trace import Trace
 from audiograph.pipeline.build import Pipeline
-from audiograph.streaming.engine import Layout
+from audiograph.streaming.engine import Layout, Output
 from audiograph.streaming.exported import FORMAT, METADATA_KEY
 from audiograph.streaming.onnx_engine import OnnxEngine
 from audiograph.streaming.step import Step
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def export(graph: "Graph", out: str | os.PathLike[str]) -> None:
-    """Write the step from audio to the scores, or to the one output, as an .onnx file.
+    """Write the step from audio to the scores, or else to the pipeline's outputs, as an .onnx file.
 
     It is first proved against the graph. `ag.load` opens the file again, without torch.
     """
@@ -31,13 +32,14 @@ def export(graph: "Graph", out: str | os.PathLike[str]) -> None:
     graph.ready()
     if path.suffix.lower() != ".onnx":
         raise AudiographError(f"{path}: the name must end in .onnx.")
-    decoders = pipeline.named(Decoder)[:1]
-    plan = graph.plan(decoders or None)
+    decoders = pipeline.named(Decoder)
+    heads = [name for name in pipeline.heads if name in pipeline.outputs]
+    plan = graph.plan([*decoders, *heads] if decoders else None)
     if reason := _obstacle(plan):
         raise AudiographError(f"This pipeline cannot be exported, because of {reason}.")
     reference = graph.engine(plan.outputs, 1, compiled=False)
     about = _sizes(reference.layout) | (pipeline.parts[decoders[0]].instance.settings() if decoders else {})
-    about["nodes"] = _nodes_around(pipeline, plan.outputs[0])
+    about["nodes"] = _nodes_around(pipeline, plan.outputs)
     try:
         with compiling():
             trace = Trace(plan, reference.layout.most_blocks)
@@ -54,17 +56,24 @@ def export(graph: "Graph", out: str | os.PathLike[str]) -> None:
 
 
 def _sizes(layout: Layout) -> dict[str, Any]:
-    (output,) = layout.outputs.values()
+    first, *further = map(_frames, layout.outputs.values())
     return {
         "format": FORMAT,
         "sample_rate": layout.input.sample_rate,
         "channels": layout.input.channels,
         "block": layout.block,
         "most_blocks": layout.most_blocks,
+        "flush_blocks": layout.flush,
+        **first,
+        **({"further_outputs": further} if further else {}),
+    }
+
+
+def _frames(output: Output) -> dict[str, Any]:
+    return {
         "frame_rate": float(output.spec.rate),
         "origin": float(output.spec.origin),
         "latency": float((output.delay + output.per_block) / output.spec.rate),
-        "flush_blocks": layout.flush,
         "labels": output.spec.labels,
         "exclusive": output.spec.exclusive,
         "unit": output.spec.unit,
@@ -72,14 +81,14 @@ def _sizes(layout: Layout) -> dict[str, Any]:
     }
 
 
-def _nodes_around(pipeline: Pipeline, output: str) -> dict[str, Any]:
-    """The source, the name of the `output`, and the decoders and sinks that need nothing else."""
+def _nodes_around(pipeline: Pipeline, outputs: Sequence[str]) -> dict[str, Any]:
+    """The source, the names of the `outputs`, and the decoders and sinks that need nothing else."""
     written = pipeline.written()["nodes"]
     # The source's other options may name the author's own files.
     source = {key: value for key, value in written[pipeline.source].items() if key in ("sample_rate", "channel")}
     if source.get("channel") == "all":
         source["channels"] = written[pipeline.source]["channels"]
-    nodes = {pipeline.source: {"type": "file", **source}, output: None}
+    nodes = {pipeline.source: {"type": "file", **source}, **dict.fromkeys(outputs)}
     for name, part in pipeline.parts.items():
         if part.kind.role in ("decoder", "sink") and set(part.inputs) <= set(nodes):
             nodes[name] = written[name]
@@ -87,9 +96,7 @@ def _nodes_around(pipeline: Pipeline, output: str) -> dict[str, Any]:
 
 
 def _obstacle(plan: Plan) -> str:
-    if len(plan.outputs) != 1:
-        return "its several outputs. Pick one with --set outputs=NODE"
-    if not plan.stages:
+    if plan.source in plan.outputs:
         return "its output, which is the source's own audio"
     if plan.whole_clip:
         return f"`{plan.whole_clip[0]}`, which needs the whole clip"

@@ -14,7 +14,6 @@ from typing import Any
 import attrs
 import numpy as np
 
-from audiograph.core.options import Configurable
 from audiograph.pipeline.build import Pipeline
 
 _FRAMEWORK = Path(__file__).parents[1]
@@ -33,15 +32,19 @@ def fingerprint(pipeline: Pipeline, names: Collection[str] | None = None) -> str
         if part.instance is not None:
             digest.add([name, part.ports, repr(part.config), repr(part.instance.output), part.instance.makeup()])
             for path in part.instance.files():
-                with path.open("rb") as file:
-                    digest.add(hashlib.file_digest(file, "sha256").digest())
+                digest.add(_content(path))
     return digest.hash.hexdigest()
 
 
-def makeup_digest(node: Configurable) -> bytes:
-    """Of a node's classes and weights, wherever it read them from."""
+def _content(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def makeup_digest(node: Any) -> bytes:
+    """Of a node's classes, weights, output and files, wherever those lie."""
     digest = _Digest(set())
-    digest.add(node.makeup())
+    digest.add([node.makeup(), repr(node.output), *map(_content, node.files())])
     return digest.hash.digest()
 
 

@@ -93,5 +93,5 @@ def _anchor_paths(draft: Draft, written: Mapping[str, Any], folder: Path) -> Non
     for name, entry in draft.nodes.items():
         for option in set(entry.kind.paths).intersection(written.get(name) or ()):
             path = folder / str(entry.options[option])
-            if os.path.isfile(path) or os.path.isfile(path / PIPELINE_FILE):
+            if entry.options[option] and (os.path.isfile(path) or os.path.isfile(path / PIPELINE_FILE)):
                 entry.options[option] = str(path.resolve())

@@ -39,7 +39,7 @@ class Compiled(Model):
         for name, node in nodes.items():
             if node is None:
                 spec = step.layout.outputs[name].spec
-                own = {"input": step.layout.input, "output": spec, "paths": files}
+                own = {"input": step.layout.input, "output": spec, "sources": files}
                 stand_ins[name] = type("Compiled", (_StandIn,), own | {"role": "head" if spec.labels else "node"})
                 draft.nodes[name] = Entry("compiled", stand_ins[name], {}, {0: source})
             else:
@@ -70,7 +70,7 @@ class Compiled(Model):
 class _StandIn(Configurable):
     """Takes the place, in the pipeline, of a node that the step computes."""
 
-    paths: ClassVar[Sequence[Path]]
+    sources: ClassVar[Sequence[Path]]
     input: ClassVar[Spec]
 
     def __init__(self, config: Any, audio: Spec) -> None:
@@ -81,7 +81,7 @@ class _StandIn(Configurable):
             )
 
     def files(self) -> Sequence[Path]:
-        return self.paths
+        return self.sources
 
     def makeup(self) -> list[Any]:
         return []

@@ -31,22 +31,23 @@ def read_exported(path: Path) -> Step:
     if about["format"] != FORMAT:
         raise PipelineError(f"{path} has format {about['format']}, and this audiograph reads {FORMAT}. Upgrade it.")
     nodes = about.get("nodes") or _plain_nodes(about)
-    name = next(name for name, node in nodes.items() if node is None)
-    layout = _layout(about, name, tuple(session.get_outputs()[0].shape[2:]))
+    names = [name for name, node in nodes.items() if node is None]
+    audio, block = Spec.audio(about["sample_rate"], about.get("channels", 1)), about["block"]
+    described = zip(names, [about, *about.get("further_outputs", ())], session.get_outputs(), strict=False)
+    outputs = {name: _output(own, tuple(port.shape[2:]), audio, block) for name, own, port in described}
+    lead_in = max(math.ceil(output.delay / output.per_block) for output in outputs.values())
+    layout = Layout(audio, block, outputs, lead_in, about["flush_blocks"], about["most_blocks"])
     return Step(layout, content, None, {"nodes": nodes}, sessions={(False, None): session})
 
 
-def _layout(about: Mapping[str, Any], name: str, shape: tuple[int, ...]) -> Layout:
-    audio = Spec.audio(about["sample_rate"], about.get("channels", 1))
-    per_block = round(about["frame_rate"] * about["block"] / audio.sample_rate)
-    rate, origin = audio.rate * per_block / about["block"], Fraction(about["origin"]).limit_denominator()
+def _output(about: Mapping[str, Any], shape: tuple[int, ...], audio: Spec, block: int) -> Output:
+    per_block = round(about["frame_rate"] * block / audio.sample_rate)
+    rate, origin = audio.rate * per_block / block, Fraction(about["origin"]).limit_denominator()
     spec = Spec(shape, rate, audio.sample_rate, origin, tuple(about["labels"]), about.get("exclusive", False))
     spec = spec.with_(unit=about.get("unit"))
     if about.get("output_channels"):
         spec = Spec.audio(int(rate), about["output_channels"])
-    output = Output(spec, round(about["latency"] * rate) - per_block, per_block)
-    lead_in = math.ceil(output.delay / per_block)
-    return Layout(audio, about["block"], {name: output}, lead_in, about["flush_blocks"], about["most_blocks"])
+    return Output(spec, round(about["latency"] * rate) - per_block, per_block)
 
 
 def _plain_nodes(about: Mapping[str, Any]) -> dict[str, Any]:

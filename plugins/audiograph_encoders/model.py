@@ -55,7 +55,13 @@ class Model(ag.Block):
         return [path for part in self._used.values() for path in part.instance.files()]
 
     def makeup(self) -> list[Any]:
-        return [[name, part.ports, repr(part.config), part.instance.makeup()] for name, part in self._used.items()]
+        found = []
+        for name, part in self._used.items():
+            options = attrs.asdict(part.config, recurse=False)
+            # A copy of this model lies elsewhere, and computes the same.
+            settings = {key: value for key, value in options.items() if key.removesuffix("_") not in part.kind.paths}
+            found.append([name, part.ports, repr(settings), part.instance.makeup()])
+        return found
 
     def save_copy(self, folder: Path) -> dict[str, Path]:
         vars(self)["_graph"].save(folder)

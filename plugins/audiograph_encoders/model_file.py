@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -39,12 +40,28 @@ class FileOptions(Sliding):
 class FileModel(SlidingModel):
     """Gives the model one window at a time. Call `fit_input`, and pass each window through `arrange`."""
 
+    paths = ("path", "classes_file")
+
     def __init__(self, config: FileOptions, frames: ag.Spec) -> None:
         super().__init__(config, frames)
         self._version = _plain_file("path", config.path).stat().st_mtime_ns
 
     def files(self) -> Sequence[Path]:
         return [Path(self.config.path)]
+
+    def save_copy(self, folder: Path) -> dict[str, Path]:
+        model, *companions = self.files()
+        copies = {"path": folder / model.name}
+        pairs = [(model, copies["path"]), *((path, folder / path.relative_to(model.parent)) for path in companions)]
+        if self.config.classes_file:
+            copies["classes_file"] = folder / "classes" / Path(self.config.classes_file).name
+            pairs.append((Path(self.config.classes_file), copies["classes_file"]))
+        for original, copy in pairs:
+            if not copy.resolve().is_relative_to(folder.resolve()):
+                raise ag.AudiographError(f"{model} keeps weights outside its own folder, so it cannot be copied.")
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(original, copy)
+        return copies
 
     def fit_input(self, wanted: Shape) -> None:
         """Works out how a window becomes an input of the shape `wanted`."""

@@ -1,5 +1,5 @@
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -53,6 +53,11 @@ class OnnxModel(FileModel):
         self._start = [_filled("state", inputs[name], 0) for name in config.state.values()]
         self.fit_input(_shape(inputs[self._input]) or [None] * (2 + len(audio.shape)))  # it may declare no shape
         self.declare(self.count_features(), self.given_classes(), config.activation)
+
+    def files(self) -> Sequence[Path]:
+        """A large model keeps its weights in files beside it."""
+        path = Path(self.config.path)
+        return [path, *(path.parent / name for name in _weight_files(self.config.path, self._version))]
 
     def initial_state(self, batch: int) -> ag.State:
         carried = (torch.from_numpy(np.stack([start] * batch)) for start in self._start)
@@ -139,6 +144,19 @@ def _session(path: str, version: int, output: str | None) -> Any:
         raise
     except Exception as error:  # ONNX Runtime's errors have no common base
         raise ag.OptionError("path", f"`{path}` is no ONNX file that can be run: {error}") from error
+
+
+@lru_cache(8)
+def _weight_files(path: str, version: int) -> list[str]:
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        tensors = onnx.load(path, format="protobuf", load_external_data=False).graph.initializer
+    except DecodeError:  # ONNX Runtime's own format, which is one file
+        return []
+    outside = (tensor for tensor in tensors if tensor.data_location == onnx.TensorProto.EXTERNAL)
+    return sorted({entry.value for tensor in outside for entry in tensor.external_data if entry.key == "location"})
 
 
 def _exposing(path: str, tensor: str) -> bytes:

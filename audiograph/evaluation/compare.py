@@ -64,9 +64,11 @@ def compare(
     ray: str | None = None,
     progress: Progress = unwatched,
 ) -> Comparison:
-    """Write each run's model, `runs.csv` and `report.html` into `out`. Runs that are there already are kept.
+    """Train and score variants on the same folds and seeds, and write their models, `runs.csv` and `report.html`.
 
-    With `init`, the variants start from that model's weights, and the first pipeline from scratch is the baseline.
+    `vary` gives the values to try, as in `{"frontend.type": ["log_mel", "gabor"]}`. `folds` is by default all of them,
+    and `snrs` are in dB. With `init`, the variants start from that model's weights, and the first pipeline from scratch
+    is the baseline. Runs that are in `out` already are kept.
     """
     from audiograph.evaluation.report import write_report
 

@@ -52,9 +52,10 @@ def evaluate(
     label_column: str | None = None,
     progress: Progress = unwatched,
 ) -> Evaluation:
-    """Score `fold`; else the dataset's test split; else all of it. What the model trained on is left out.
+    """Score a model on `fold`, or else on the dataset's test split, or else on all of it.
 
-    `aliases` maps the dataset's labels to the model's, where they differ in more than case and punctuation.
+    What the model trained on is left out. `snrs` adds scores in `noise` at these ratios, in dB. `aliases` maps the
+    dataset's labels to the model's, where they differ in more than case and punctuation.
     """
     model.ready()
     targets = read_targets(model.pipeline, dataset, label_column)

@@ -159,7 +159,7 @@ class Graph(nn.Module, Model):
         stepper: Stepper | None = None,
         gated: bool = True,
     ) -> Outputs:
-        """Run `[batch, samples]` at `sample_rate`. What lies past a row's length has no effect.
+        """Run `[batch, samples]` at `sample_rate`. What lies past a row's length, in samples, has no effect.
 
         An objective may give a `stepper`. It is then called in place of `step_node`, once for each node.
         With a stepper, or unless `gated`, gates keep every frame.

@@ -25,15 +25,12 @@ from audiograph.streaming.step import Step
 
 
 class Compiled(Model):
-    """What `ag.load` gives for an .onnx file that `export` wrote. It streams and runs as a graph does, without torch.
-
-    The step's `about["nodes"]` are the pipeline's, with None for each that the step computes.
-    """
+    """What `ag.load` gives for an .onnx file from `export`. It streams and runs as a graph does, without torch."""
 
     def __init__(self, step: Step, files: Sequence[Path], settings: Mapping[str, Any], registry: Registry) -> None:
         self._step = step
         draft, places = Draft(registry), Places({(): str(files[0])})
-        nodes = step.about["nodes"]
+        nodes = step.about["nodes"]  # the pipeline's, with None for each that the step computes
         source = next(iter(nodes))
         stand_ins = {}
         for name, node in nodes.items():

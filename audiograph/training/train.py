@@ -50,7 +50,12 @@ def train(
     registry: Registry | None = None,
     progress: Progress = unwatched,
 ) -> Graph:
-    """Train, write the model folder `out`, and return the model. The same call resumes a run that was killed."""
+    """Train on `dataset`, write the model folder `out`, and return the model. The same call resumes a killed run.
+
+    `set` changes options, as in `{"train.steps": 500}`. `fold` is held out: by default the test split, or else a fifth,
+    and nothing with `"none"`. `init` is a model whose weights to start from, or `"none"` for random ones. `labels`
+    keeps only those labels. `progress(what, done, total, note)` is called as the work goes on.
+    """
     folder, registry = Path(out), registry or installed()
     require_free(folder, overwrite)
     written = outline(resolve(pipeline, set or {}, registry))

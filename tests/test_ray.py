@@ -19,6 +19,7 @@ pytestmark = [pytest.mark.xdist_group("ray"), pytest.mark.filterwarnings("ignore
 def address():
     os.environ |= {
         "RAY_USAGE_STATS_ENABLED": "0",
+        "GLOO_SOCKET_IFNAME": "lo",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     }
@@ -81,6 +82,28 @@ def test_compare_equals_the_local_path(cli, address, tiny, beeps, tmp_path):
     pd.testing.assert_frame_equal(
         *(pd.read_csv(tmp_path / name / "runs.csv").iloc[:, :-2] for name in ("ray", "local"))
     )
+
+
+def test_training_goes_on_after_a_worker_is_killed(address, tiny, beeps, tmp_path, wav, offline, caplog):
+    import ray
+
+    steps = []
+
+    def kill_one(what, done, *_):
+        if what != "decoding" and not steps:
+            steps.append(done)
+            workers = [actor["Pid"] for actor in ray._private.state.actors().values() if actor["State"] == "ALIVE"]
+            assert len(workers) == 2
+            os.kill(workers[0], signal.SIGKILL)
+
+    with caplog.at_level("INFO", "audiograph"):
+        ag.train(tiny, beeps, tmp_path / "model", {"train.steps": 300}, ray=address, progress=kill_one)
+    assert "A worker has stopped" in caplog.text and "step 300, loss" in caplog.text
+    helpers.assert_marks(offline(wav, tmp_path / "model"))
+
+
+def test_more_workers_than_cores_are_refused(cli, address, tiny, beeps, tmp_path):
+    assert "too few cores" in cli("train", tiny, beeps, "--out", tmp_path, "--ray", address, "--workers", 3).stderr
 
 
 def test_a_cluster_without_a_gpu_says_so(address):

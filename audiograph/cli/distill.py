@@ -20,6 +20,8 @@ def distill(
     table: options.Tables = None,
     skip: options.Skip = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the model in --out.")] = False,
+    ray: options.Ray = None,
+    workers: options.Workers = None,
     set: options.Settings = None,
     device: options.Device = "cpu",
     plugin: options.Plugins = None,
@@ -41,6 +43,8 @@ def distill(
             labels=options.listed(labels),
             overwrite=overwrite,
             device=device,
+            ray=ray,
+            workers=workers,
             progress=progress,
         )
     print(out)

@@ -24,6 +24,8 @@ def train(
     table: options.Tables = None,
     skip: options.Skip = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the model in --out.")] = False,
+    ray: Ray = None,
+    workers: options.Workers = None,
     set: Settings = None,
     device: Device = "cpu",
     plugin: options.Plugins = None,
@@ -44,6 +46,8 @@ def train(
             label_column=label_column,
             overwrite=overwrite,
             device=device,
+            ray=ray,
+            workers=workers,
             progress=progress,
         )
     print(out)

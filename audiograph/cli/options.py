@@ -53,6 +53,7 @@ Skip = Annotated[
     list[str] | None, typer.Option("--skip", metavar="FILE", help="Pass over this file or folder. May be a glob.")
 ]
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, which shares the files.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="With --ray. By default, one for each GPU or machine.")]
 # These two take effect while the command line is parsed.
 Plugins = Annotated[
     list[Path] | None,

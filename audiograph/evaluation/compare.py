@@ -7,6 +7,7 @@ import logging
 import os
 import time
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -31,9 +32,11 @@ from audiograph.evaluation.variants import Variant, differences, variants_of
 from audiograph.jobs.workers import spread
 from audiograph.pipeline.resolve import PIPELINE_FILE
 from audiograph.runtime.graph import load
+from audiograph.training.team import alone, joined
 from audiograph.training.train import train
 from audiograph.training.transfer import RANDOM, Start, open_donor
 
+_LONGEST_WAIT = timedelta(days=14)  # of a worker that is done, for the runs of the others
 log = logging.getLogger(__name__)
 
 
@@ -110,17 +113,29 @@ def compare(
         key = hashlib.sha256(f"{variant.fingerprint}{data}".encode()).hexdigest()[:10]
         jobs.append((variant, fold, seed, folder / "runs" / f"{variant.slug}-fold{fold or 'test'}-seed{seed}-{key}"))
     folder.mkdir(parents=True, exist_ok=True)
-    runs = []
-    job = partial(run_once, task, progress=unwatched if ray else progress)
-    for run in spread(job, jobs, workers=1, ray=ray, gpus=device.startswith("cuda")):
-        runs.append(run)
-        score = run.metrics[run.headline]
-        log.info("Run %d of %d: %s, fold %s: %s %.3f", len(runs), len(jobs), run.variant, run.fold, run.headline, score)
+    with joined(device, _LONGEST_WAIT) as (team, own_device):
+        if ray and team.size > 1:
+            raise AudiographError("Use torchrun or --ray, and not both.")
+        watch = progress if team.leads and not ray else unwatched
+        own = _runs(attrs.evolve(task, device=own_device), jobs[team.rank :: team.size], ray, watch)
+        by_worker = team.gathered(own)
+    runs = [by_worker[number % team.size][number // team.size] for number in range(len(jobs))]
     comparison = Comparison(path.resolve().name, runs, differing)
-    _write_runs(folder / "runs.csv", comparison)
-    for own in comparison.by_head.values():
-        write_report(own, folder / own.report_name)
+    if team.leads:
+        _write_runs(folder / "runs.csv", comparison)
+        for of_head in comparison.by_head.values():
+            write_report(of_head, folder / of_head.report_name)
     return comparison
+
+
+def _runs(task: Task, jobs: Sequence[tuple[Any, ...]], ray: str | None, progress: Progress) -> list[Run]:
+    runs, gpus = [], task.device.startswith("cuda")
+    with alone():
+        for run in spread(partial(run_once, task, progress=progress), jobs, workers=1, ray=ray, gpus=gpus):
+            runs.append(run)
+            facts = len(runs), len(jobs), run.variant, run.fold, run.headline, run.metrics[run.headline]
+            log.info("Run %d of %d: %s, fold %s: %s %.3f", *facts)
+    return runs
 
 
 def _write_runs(path: Path, comparison: Comparison) -> None:

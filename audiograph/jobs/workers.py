@@ -18,7 +18,7 @@ from audiograph.core.errors import AudiographError, AudioWarning, needing
 from audiograph.core.threads import count_cores
 
 T = TypeVar("T")
-_RETRIES = 3
+RETRIES = 3
 _inherited: list[Callable[..., Any]] = []  # in a forked worker
 log = logging.getLogger(__name__)
 
@@ -90,9 +90,8 @@ def _call_here(function: Callable[..., T], job: tuple[Any, ...]) -> tuple[T, lis
     return function(*job), []
 
 
-def _on_ray(
-    function: Callable[..., T], jobs: Iterable[tuple[Any, ...]], address: str, gpus: bool
-) -> Iterator[tuple[T, list[Any]]]:
+def connected_ray(address: str, gpus: bool) -> Any:
+    """The module `ray`, once it has reached the cluster."""
     with needing("ray"):
         import ray
     if not ray.is_initialized():
@@ -105,7 +104,14 @@ def _on_ray(
         raise AudiographError(
             f"The Ray cluster at {address} has no GPU. Add a machine that has one, or leave out --device."
         )
-    task: Any = ray.remote(num_gpus=int(gpus), max_retries=_RETRIES)(_call)
+    return ray
+
+
+def _on_ray(
+    function: Callable[..., T], jobs: Iterable[tuple[Any, ...]], address: str, gpus: bool
+) -> Iterator[tuple[T, list[Any]]]:
+    ray = connected_ray(address, gpus)
+    task: Any = ray.remote(num_gpus=int(gpus), max_retries=RETRIES)(_call)
     shared, folder = ray.put(function), os.getcwd()  # noqa: PTH109
     pending = deque(task.remote(shared, folder, job) for job in jobs)
     try:
@@ -114,7 +120,7 @@ def _on_ray(
     except ray.exceptions.RayTaskError as error:
         raise error.cause from error
     except ray.exceptions.RayError as error:
-        raise AudiographError(f"A job failed on Ray after {_RETRIES} retries: {error}") from error
+        raise AudiographError(f"A job failed on Ray after {RETRIES} retries: {error}") from error
     finally:
         for job in pending:
             ray.cancel(job)

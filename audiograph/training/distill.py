@@ -32,7 +32,9 @@ from audiograph.training.crops import Crops
 from audiograph.training.fit import Fit, steps_for, weights_digest
 from audiograph.training.fresh import claimed, fresh_graph, require_free
 from audiograph.training.imitation import Imitation
+from audiograph.training.launch import on_any_workers
 from audiograph.training.material import Material
+from audiograph.training.team import current_team
 from audiograph.training.transfer import start_from
 
 Place = str | os.PathLike[str]
@@ -42,6 +44,7 @@ _LEAST_PIECES = 50  # for `validation: auto`
 log = logging.getLogger(__name__)
 
 
+@on_any_workers
 def distill(
     student: PipelineLike,
     audio: Place | Sequence[Place],
@@ -55,6 +58,8 @@ def distill(
     labels: Sequence[str] = (),
     overwrite: bool = False,
     device: str = "cpu",
+    ray: str | None = None,
+    workers: int | None = None,
     registry: Registry | None = None,
     progress: Progress = unwatched,
 ) -> Graph:
@@ -97,6 +102,8 @@ def distill(
             return objective.agreement(graph, lessons.validation.to(graph.device)) if lessons.validation else {}
 
         curve = Fit(graph, {graph.head: lessons}, steps, checkpoint, validate, progress, start.loaded, objective).run()
+        if not current_team().leads:
+            return graph
 
         note = {"teacher": "" if isinstance(teacher, Mapping) else Path(teacher).name, "fold": fold, "steps": steps}
         note |= {"recordings": len(unlabelled) + len(marked), "start": start.name, "weights": weights_digest(graph)}

@@ -22,14 +22,17 @@ from audiograph.training.batch import Batch, Objective
 from audiograph.training.captured import CapturedPass
 from audiograph.training.channels import augmented
 from audiograph.training.checkpoint import Checkpoint
+from audiograph.training.history import History
 from audiograph.training.mixed import step_mixed
 from audiograph.training.optimiser import Optimiser
 from audiograph.training.precision import has_bfloat16
 from audiograph.training.silence import with_silence
+from audiograph.training.team import current_team
 
 _NORM_BATCHES = 30
 _CURVE_POINTS = 10
 _SAVE_SECONDS = 15
+_COPY_STEPS = 200  # workers on unlike processors round differently, and would slowly drift apart
 _FALLS: dict[str, Callable[[float], float]] = {
     "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
     "linear": lambda done: 1 - done,
@@ -69,6 +72,8 @@ class Fit:
         self.recipe, self.loaded, self.objective = graph.pipeline.recipe, loaded, objective
         self.weights = {name: p for name, p in graph.nodes.named_parameters() if p.requires_grad}
         self.average = {name: p.detach().clone() for name, p in self.weights.items()}
+        self.team, self.history = current_team(), History(checkpoint.path.parent)
+        self.rows = -(-self.recipe.settings.batch // len(crops))  # for each head, in the whole team
         self.step = 0
         self.losses: list[float] = []  # since the curve's last point
         self.curve: list[dict[str, float]] = []
@@ -84,6 +89,8 @@ class Fit:
     def run(self) -> list[dict[str, float]]:
         """Returns the learning curve."""
         self._resume()
+        if self.team.leads:
+            self.history.write(self.curve)
         precision = self.recipe.settings.precision
         self.mixed = has_bfloat16(self.graph.device) if precision == "auto" else precision == "mixed"
         shares = list(itertools.accumulate((stage.settings.share for stage in self.recipe.stages), initial=0.0))
@@ -98,6 +105,7 @@ class Fit:
             for name, weight in self.weights.items():
                 weight.copy_(self.average[name]).requires_grad_()
             self._recompute_statistics(self.recipe.stages[-1])
+        self.team.copy_from_leader(self.graph.nodes.state_dict().values())
         self.graph.eval()
         return self.curve
 
@@ -120,7 +128,11 @@ class Fit:
                 else _FALLS[settings.schedule]((done - warmup) / (end - first - warmup))
             )
             loss = self._loss(stage, self.step)
-            optimiser.step(loss, factor)
+            loss.backward()
+            loss = self.team.average(self.weights.values(), loss, self.team.part_of(self.rows) / self.rows)
+            optimiser.step(factor)
+            if self.step % _COPY_STEPS == 0:
+                self.team.copy_from_leader(self.weights.values())
             with torch.no_grad():
                 share = 1 / max(1, math.floor(max(0, self.step - averaged_from)) + 1)
                 torch._foreach_lerp_(list(self.average.values()), list(self.weights.values()), share)
@@ -128,16 +140,17 @@ class Fit:
             self.losses.append(loss.item())
             if not math.isfinite(self.losses[-1]):
                 raise AudiographError(f"The loss became {self.losses[-1]} at step {self.step}. Try a lower `train.lr`.")
-            self._report(stage)
-            if time.monotonic() - self._saved > _SAVE_SECONDS:
-                self._save(optimiser if self.step < end else None)
+            if self.team.leads:
+                self._report(stage)
+                if time.monotonic() - self._saved > _SAVE_SECONDS:
+                    self._save(optimiser if self.step < end else None)
 
     def _loss(self, stage: Stage, step: int) -> Tensor:
         """Several heads share the batch's size, and each draws its own crops."""
         if isinstance(self.graph.training_pass, CapturedPass):
             self.graph.training_pass.next_step()
-        random = np.random.default_rng([self.recipe.settings.seed, step])
-        size = -(-self.recipe.settings.batch // len(self.crops))
+        random = np.random.default_rng([self.recipe.settings.seed, step, self.team.rank])
+        size = self.team.part_of(self.rows)
         losses = []
         for head, crops in self.crops.items():
             own = self.recipe.heads.get(head, HeadRecipe())
@@ -208,6 +221,7 @@ class Fit:
             self.graph.eval()
             point = {"step": self.step, "loss": float(np.mean(self.losses)), **self.validate()}
             self.curve.append({key: round(value, 4) for key, value in point.items()})
+            self.history.write(self.curve)
             self.losses = []
             log.info("%s", ", ".join(f"{key.replace('_', ' ')} {value:g}" for key, value in self.curve[-1].items()))
 
@@ -218,7 +232,9 @@ class Fit:
         self._saved = time.monotonic()
 
     def _resume(self) -> None:
-        if saved := self.checkpoint.load():
+        if len({*self.team.gathered(self.checkpoint.key)}) > 1:
+            raise AudiographError("The workers differ in their data, their pipeline or their release of audiograph.")
+        if saved := self.team.from_leader(self.checkpoint.load() if self.team.leads else None):
             groups, notes = saved
             self.graph.nodes.load_state_dict(groups["graph"])
             self.average = {name: groups["average"][name].to(self.graph.device) for name in self.weights}

@@ -17,6 +17,7 @@ from audiograph.pipeline.recipe import read_recipe
 from audiograph.pipeline.resolve import PIPELINE_FILE, WEIGHTS_FILE, PipelineLike, resolve
 from audiograph.runtime.graph import Graph, placed
 from audiograph.training.checkpoint import CHECKPOINT_FILE
+from audiograph.training.team import current_team
 from audiograph.training.thresholds import OTHERS
 
 
@@ -33,6 +34,9 @@ def require_free(folder: Path, overwrite: bool) -> None:
 @contextmanager
 def claimed(folder: Path, overwrite: bool) -> Iterator[None]:
     """Makes the folder, and keeps other trainings out of it. The system lifts the lock if this process is killed."""
+    if not current_team().leads:  # it writes nothing
+        yield
+        return
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / ".training.lock", timeout=0)
     try:

@@ -50,9 +50,8 @@ class Optimiser:
         self._relative = [bool(name) for *_, name in groups]
         self._states = {weight: part.state for part in self._parts for weight in part.param_groups[0]["params"]}
 
-    def step(self, loss: Tensor, factor: float) -> None:
-        """`factor` scales every learning rate."""
-        loss.backward()
+    def step(self, factor: float) -> None:
+        """Follow the weights' gradients. `factor` scales every learning rate."""
         nn.utils.clip_grad_norm_(self.weights.values(), _MOST_NORM)
         for part, relative in zip(self._parts, self._relative, strict=True):
             (group,) = part.param_groups

@@ -26,15 +26,18 @@ from audiograph.runtime.untrained import Untrained
 from audiograph.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 from audiograph.training.fit import Fit, steps_for
 from audiograph.training.fresh import claimed, fresh_graph, require_free
+from audiograph.training.launch import on_any_workers
 from audiograph.training.lessons import draws_of, fit_heads, recordings_in, takes_of, training_takes
 from audiograph.training.material import open_material
 from audiograph.training.targets import read_targets
+from audiograph.training.team import current_team
 from audiograph.training.transfer import start_from
 from audiograph.training.validation import Validation, score_heads, with_chosen_thresholds
 
 log = logging.getLogger(__name__)
 
 
+@on_any_workers
 def train(
     pipeline: PipelineLike,
     dataset: str | os.PathLike[str],
@@ -47,6 +50,8 @@ def train(
     label_column: str | None = None,
     overwrite: bool = False,
     device: str = "cpu",
+    ray: str | None = None,
+    workers: int | None = None,
     registry: Registry | None = None,
     progress: Progress = unwatched,
 ) -> Graph:
@@ -99,6 +104,8 @@ def train(
         elif random := [name for name in untrained.names() if name not in takes]:
             log.warning("`%s` keeps its random weights, since no head learns by gradients. See --init.", random[0])
         fit_heads(material.graph, takes, progress)
+        if not current_team().leads:
+            return graph
 
         note = {"dataset": Path(dataset).resolve().name, "fold": fold, "recordings": len(used), "steps": steps}
         tuned = with_chosen_thresholds(material.graph, validations)

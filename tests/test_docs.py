@@ -67,6 +67,8 @@ def test_page(page, cli, capfd, beeps, tmp_path, monkeypatch):
                 assert code == (ROOT / argument).read_text()
             elif named := re.match(r"# (\S+\.(?:yaml|py))\n", code):
                 Path(named[1]).write_text(code)
+            elif named := re.match(r"# (\S+\.csv)\n", code):
+                Path(named[1]).write_text(code[named.end() :])
             elif language == "python":
                 capfd.readouterr()
                 exec(code, names)

@@ -6,6 +6,8 @@ All of them run the same code, draw their own part of each batch, and average th
 import contextlib
 import logging
 import os
+import time
+import uuid
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from datetime import timedelta
@@ -110,6 +112,7 @@ def joined(device: str, patience: timedelta = _PATIENCE, store: Any = None) -> I
         if not dist.is_initialized():
             backend = "cpu:gloo,cuda:nccl" if device.startswith("cuda") and dist.is_nccl_available() else "gloo"
             with _in_touch():
+                store = _own_part(store or next(dist.rendezvous("env://"))[0], team)
                 dist.init_process_group(backend, timeout=patience, store=store, rank=team.rank, world_size=size)
             stack.callback(dist.destroy_process_group)
         if not team.leads:  # it would say all that the leader says
@@ -117,6 +120,23 @@ def joined(device: str, patience: timedelta = _PATIENCE, store: Any = None) -> I
             log.setLevel(logging.ERROR)
         stack.enter_context(_being(team))
         yield team, device
+
+
+def _own_part(store: Any, team: Team) -> Any:
+    """Of the store in which the team meets. torchrun's outlives its workers, with the addresses of those that died.
+
+    So each worker leaves a new name there, and the leader answers whatever names it finds until all have heard it.
+    """
+    name = uuid.uuid4().hex
+    if not team.leads:
+        store.set(f"worker {team.rank}", name)
+        name = store.get(f"answer to {name}").decode()
+        store.set(f"{team.rank} heard {name}", "yes")
+    for rank in range(1, team.size) if team.leads else ():
+        while not store.check([f"{rank} heard {name}"]):
+            store.set(f"answer to {store.get(f'worker {rank}').decode()}", name)
+            time.sleep(0.02)
+    return dist.PrefixStore(name, store)
 
 
 @contextlib.contextmanager

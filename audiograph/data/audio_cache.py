@@ -1,0 +1,109 @@
+"""Decoded audio that is kept from one run to the next, under the hash of each file's bytes."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Iterator
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import BinaryIO
+
+from audiograph.core.errors import AudiographError
+from audiograph.core.files import cache_folder, stamp
+
+_SIZE_VARIABLE, _USUAL_GB = "AUDIOGRAPH_AUDIO_CACHE_GB", 10
+_DISK_SHARE = 0.25  # of the space that is free, at most
+_PIECE = 2**22  # bytes
+
+
+class AudioCache:
+    """To stay within its size, it drops what was used longest ago, but nothing that has been used since it was opened.
+
+    So a dataset that is too large keeps its first part, where dropping in turn would keep nothing of use.
+    """
+
+    def __init__(self) -> None:
+        self._folder, self._opened = cache_folder("decoded"), time.time_ns()
+        stamps = {path: stamp(path) for path in self._folder.iterdir()}
+        self._sizes = {path: own[0] for path, own in stamps.items() if own}
+        self._old = sorted(self._sizes, key=lambda path: (stamps[path] or [])[1], reverse=True)
+        self._used = sum(self._sizes.values())
+        self._most = min(_wanted_size(), _DISK_SHARE * (shutil.disk_usage(self._folder).free + self._used))
+        self._make_room(0)
+
+    def place(self, path: Path, *how: object) -> Path | None:
+        """Where the file is kept once it is decoded in the way `how`. None if it cannot be."""
+        if not self._most or not os.path.isfile(path):
+            return None
+        try:
+            with path.open("rb") as file:
+                content = hashlib.file_digest(file, "sha256").digest()
+        except OSError:  # decoding will report it
+            return None
+        return self._folder / hashlib.sha256(content + ascii((_decoders(), path.name, how)).encode()).hexdigest()[:32]
+
+    def copy_out(self, place: Path, file: BinaryIO) -> bool:
+        """Add what is kept at `place` to `file`. False if nothing whole is."""
+        with contextlib.suppress(FileNotFoundError), place.open("rb") as kept:
+            if int.from_bytes(kept.read(8), "little") == os.fstat(kept.fileno()).st_size - 8 > 0:
+                shutil.copyfileobj(kept, file, _PIECE)
+                self._mark_used(place)
+                return True
+        return False
+
+    def keep(self, place: Path, file: BinaryIO, start: int) -> None:
+        """Keep what `file` holds from `start` to its end, if there is room."""
+        size = file.seek(0, os.SEEK_END) - start
+        if size + 8 <= self._most and self._make_room(size + 8):
+            with contextlib.suppress(OSError), self._new(place) as kept:
+                file.seek(start)
+                kept.write(size.to_bytes(8, "little"))  # which shows whether a power cut has left it whole
+                shutil.copyfileobj(file, kept, _PIECE)
+                self._used += size + 8
+            file.seek(0, os.SEEK_END)
+
+    @contextlib.contextmanager
+    def _new(self, place: Path) -> Iterator[BinaryIO]:
+        """Unlike `whole_file`, it does not wait for the disk, which would take longer than decoding a short clip."""
+        partial = place.with_name(uuid.uuid4().hex)
+        try:
+            with partial.open("wb") as file:
+                yield file
+            partial.replace(place)
+            self._mark_used(place)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def _mark_used(self, place: Path) -> None:
+        with contextlib.suppress(OSError):
+            os.utime(place, ns=(now := time.time_ns(), now))
+
+    def _make_room(self, size: int) -> bool:
+        while self._used + size > self._most and self._old:
+            path = self._old.pop()
+            if (stamp(path) or [0, 0])[1] < self._opened:
+                with contextlib.suppress(OSError):
+                    path.unlink(missing_ok=True)
+                    self._used -= self._sizes[path]
+        return self._used + size <= self._most
+
+
+def _wanted_size() -> float:
+    text = os.environ.get(_SIZE_VARIABLE) or str(_USUAL_GB)
+    if not text.replace(".", "", 1).isdecimal():
+        raise AudiographError(f"{_SIZE_VARIABLE} must be a number of gigabytes, not `{text}`.")
+    return float(text) * 1e9
+
+
+@cache
+def _decoders() -> str:
+    """Changes with the code and the libraries that decode."""
+    package = Path(__file__).parents[1]
+    code = b"".join(
+        path.read_bytes() for path in (*sorted(package.glob("data/audio/*.py")), package / "core/samples.py")
+    )
+    return " ".join([hashlib.sha256(code).hexdigest(), *map(metadata.version, ("av", "soundfile", "soxr"))])

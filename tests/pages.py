@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 
 import httpx
 from selenium import webdriver
@@ -94,8 +95,12 @@ class Browser(webdriver.Chrome):
         )
 
     def shows(self, name, pattern):
+        def is_shown():
+            time.sleep(0.03)  # asking takes the page's time
+            return re.search(pattern, self.texts(f"#{name}")[0])
+
         try:
-            return helpers.until(lambda: re.search(pattern, self.part(name).text), 40)
+            helpers.until(is_shown, 90)
         except AssertionError:
             raise AssertionError(f"#{name} lacks `{pattern}`: {self.texts('body')} {self.get_log('browser')}") from None
 

@@ -4,6 +4,7 @@ import { $, colour, element, setChildren } from "./show.js";
 
 const LANES = 12;
 const LEAST_SCORE = 0.2; // of a label that sounds
+const FAINTEST = 0.01; // that is drawn
 
 export class Lanes {
   rows = new Map(); // by label, in the order shown
@@ -56,7 +57,8 @@ export class Lanes {
       pen.fillStyle = colour(label, 0.22);
       for (const { onset, offset, open } of own) pen.fillRect(x(onset), 0, Math.max(2, x(open ? span.to : offset) - x(onset)), height);
       pen.fillStyle = colour(label, 0.85);
-      recording?.scoresIn(span, width, label).forEach((score, left) => pen.fillRect(left, height, 1, -score * (height - 3)));
+      const scores = recording?.scoresIn(span, width, label) ?? [];
+      scores.forEach((score, left) => score > FAINTEST && pen.fillRect(left, height, 1, -score * (height - 3)));
     }
   }
 

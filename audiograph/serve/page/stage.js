@@ -104,7 +104,6 @@ export class Stage {
     const sounding = events.filter(({ open }) => open).map(({ label }) => label).join(" + ");
     const whole = recording.isLive ? sounding || "…" : recording.name;
     setText($("heard"), stretch ? `${event?.label ?? recording.name} at ${clock(event?.onset ?? span.from)}` : whole);
-    setText($("back"), this.home.isLive ? "Back to live" : "Back");
     $("back").hidden = !stretch;
     $("play").hidden = recording.isLive && !stretch;
   }

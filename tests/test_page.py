@@ -8,7 +8,6 @@ import httpx
 import numpy as np
 import onnx
 import pytest
-from selenium.webdriver import ActionChains
 
 import helpers
 from pages import serving
@@ -32,7 +31,8 @@ def pitch(samples, rate):
 
 def test_events_stay_through_stopping_and_a_reload_until_they_are_cleared(page, address):
     page.open(address, "2 labels")
-    ActionChains(page).double_click(page.part("listen")).perform()
+    page.part("listen").click()
+    page.execute_script("listen.dispatchEvent(new MouseEvent('click', { detail: 2 }))")  # a double click's second half
     page.shows("events", r"high\n.* s ·")
     assert page.part("status").text == "Listening to the microphone." and page.shades("features") > 100
     next(row for row in page.parts("#events button") if row.text.startswith("high")).click()

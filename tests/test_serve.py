@@ -267,3 +267,11 @@ def test_the_sinks_get_each_streams_events_even_those_open_when_it_or_the_server
 def test_a_sink_that_needs_whole_recordings_is_refused(cli, exported, tmp_path):
     done = cli("serve", exported, "--port", 0, "--out", f"raven={tmp_path}/x.txt")
     assert done.returncode == 2 and "streams that come and go" in done.stderr
+
+
+def test_a_pipeline_that_gives_only_audio_is_refused(cli, tmp_path):
+    (pipeline := tmp_path / "p.yaml").write_text(
+        "nodes: {audio: {type: file}, twice: {type: add, input: [audio, audio]}}"
+    )
+    done = cli("serve", pipeline, "--port", 0)
+    assert done.returncode == 2 and "gives only audio" in done.stderr

@@ -15,6 +15,7 @@ import numpy as np
 import prometheus_client as prometheus
 
 from audiograph.core.ends import Decoder
+from audiograph.core.errors import AudiographError
 from audiograph.core.frames import Outputs
 from audiograph.serve.client import Client
 from audiograph.serve.relay import Relay
@@ -42,6 +43,8 @@ class Hub:
         scores = [pipeline.parts[name].inputs[0] for name in self.decoders] or pipeline.heads
         features = [name for name, spec in specs.items() if not spec.is_audio and not spec.labels]
         self.offers = {kind: names[0] for kind, names in (("scores", scores), ("features", features)) if names}
+        if not self.offers:
+            raise AudiographError("This pipeline gives only audio, and the server sends events, scores and features.")
         self.outputs = list(dict.fromkeys([*self.decoders, *self.offers.values(), *(relay.sources if relay else ())]))
         count = min(workers, slots)
         self.workers = [Worker(self, math.ceil(slots / count), is_alone=count == 1) for _ in range(count)]

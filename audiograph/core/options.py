@@ -21,7 +21,7 @@ class Configurable:
     Config: ClassVar[type] = NoOptions
     role: ClassVar[Literal["source", "node", "head", "decoder", "sink"]]
     by_label: ClassVar[tuple[str, ...]] = ()  # options whose maps, by label, are merged and not replaced
-    paths: ClassVar[tuple[str, ...]] = ()  # options that name a file, which is first looked for beside the pipeline's
+    path_options: ClassVar[tuple[str, ...]] = ()  # each names a file, which is first sought beside the pipeline's
     any_rate: bool = False  # True if its later ports may have any rate. It is given their latest frame.
     transparent: bool = False  # True if adding or removing the node keeps the weights after it right
 
@@ -40,7 +40,7 @@ class Configurable:
         return ()
 
     def save_copy(self, folder: Path) -> dict[str, Path]:
-        """For a saved model: copy what the `paths` options name into the new `folder`, and give each one's copy.
+        """For a saved model: copy what the `path_options` name into the new `folder`, and give each one's copy.
 
         A node that does so finds its weights in the copy.
         """
@@ -72,7 +72,7 @@ def option(default: Any, doc: str, *, low: float | None = None, high: float | No
 
 def fields_of(config: type) -> dict[str, "attrs.Attribute[Any]"]:
     """By the names that users write. The field `from_` is the option `from`, which Python keeps for itself."""
-    return {field.name.removesuffix("_"): field for field in attrs.fields(attrs.resolve_types(config))}  # type: ignore[arg-type]
+    return {field.name.removesuffix("_"): field for field in attrs.fields(attrs.resolve_types(config))}
 
 
 def owner_of(name: str) -> str:

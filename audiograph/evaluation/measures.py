@@ -68,7 +68,8 @@ class AnomalyCard:
         parts = []
         for anomalous in (True, False):
             own, others = self.truth == anomalous, np.sort(self.scores[self.truth != anomalous])
-            below = sum(np.searchsorted(others, self.scores[own], side) for side in ("left", "right")) / 2 / len(others)
+            ranks = np.searchsorted(others, self.scores[own]) + np.searchsorted(others, self.scores[own], "right")
+            below = ranks / 2 / len(others)  # a tie counts half
             right = below if anomalous else 1 - below
             weight = len(self.truth) / 2 / own.sum()
             shares = (2 * right - right.mean()) * weight

@@ -157,7 +157,7 @@ def _changed_option(part: Part, before: Part) -> str:
         if field.metadata.get("retrain", True) and getattr(part.config, field.name) != getattr(
             before.config, field.name
         ):
-            comparable = option in part.kind.paths and part.instance is not None and before.instance is not None
+            comparable = option in part.kind.path_options and part.instance is not None and before.instance is not None
             is_copy = comparable and makeup_digest(part.instance) == makeup_digest(before.instance)
             if not is_copy:
                 return option

@@ -91,7 +91,7 @@ def _apply(draft: Draft, document: Document, folder: Path, chain: list[Path]) ->
 def _anchor_paths(draft: Draft, written: Mapping[str, Any], folder: Path) -> None:
     """A file or model that lies beside the pipeline's file is the one that it means."""
     for name, entry in draft.nodes.items():
-        for option in set(entry.kind.paths).intersection(written.get(name) or ()):
+        for option in set(entry.kind.path_options).intersection(written.get(name) or ()):
             path = folder / str(entry.options[option])
             if entry.options[option] and (os.path.isfile(path) or os.path.isfile(path / PIPELINE_FILE)):
                 entry.options[option] = str(path.resolve())

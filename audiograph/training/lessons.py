@@ -125,6 +125,6 @@ def _targets(graph: Graph, name: str, take: Take, times: NDArray[np.float64]) ->
         return np.tile(np.array(take.clip.numbers, np.float32), (len(times), 1)), sounding_frames(take, times)
     activity = take.activity_at(list(head.labels), times)
     if head.targets == "normal":
-        return activity, ~activity.any(1)
+        return activity, activity.sum(1) == 0
     known = (activity != UNSURE).all(1)
-    return activity, known & activity.any(1) if head.output.exclusive else known
+    return activity, known & (activity.sum(1) > 0) if head.output.exclusive else known

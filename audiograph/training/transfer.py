@@ -101,7 +101,7 @@ def transfer(donor: Graph, graph: Graph, nodes: Collection[str]) -> frozenset[st
 
 def _is_fixed(node: Node) -> bool:
     """Whether it has read its weights from a file, and is to keep them."""
-    return bool(node.paths) and not any(weight.requires_grad for weight in node.parameters())
+    return bool(node.path_options) and not any(weight.requires_grad for weight in node.parameters())
 
 
 def _copy_matching(theirs: Mapping[str, Tensor], ours: Mapping[str, Tensor]) -> list[str]:

@@ -69,7 +69,7 @@ def _f1(scores: Samples, truth: Samples, threshold: float) -> float:
 
 def score_heads(graph: Graph, validations: Mapping[str, Validation]) -> dict[str, float]:
     """With several heads, each figure's name starts with its head's."""
-    figures = {}
+    figures: dict[str, float] = {}
     for head, validation in validations.items():
         prefix = f"{head}_" if len(graph.pipeline.heads) > 1 else ""
         with graph.using_head(head):

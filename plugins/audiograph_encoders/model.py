@@ -19,7 +19,7 @@ class Model(ag.Block):
     A model that is trained or saved with this node keeps a copy of it.
     """
 
-    paths = ("from",)
+    path_options = ("from",)
     takes_channels = True
     limited = False  # its own pipeline has been held to the limits
 
@@ -59,7 +59,9 @@ class Model(ag.Block):
         for name, part in self._used.items():
             options = attrs.asdict(part.config, recurse=False)
             # A copy of this model lies elsewhere, and computes the same.
-            settings = {key: value for key, value in options.items() if key.removesuffix("_") not in part.kind.paths}
+            settings = {
+                key: value for key, value in options.items() if key.removesuffix("_") not in part.kind.path_options
+            }
             found.append([name, part.ports, repr(settings), part.instance.makeup()])
         return found
 

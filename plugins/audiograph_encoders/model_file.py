@@ -40,7 +40,7 @@ class FileOptions(Sliding):
 class FileModel(SlidingModel):
     """Gives the model one window at a time. Call `fit_input`, and pass each window through `arrange`."""
 
-    paths = ("path", "classes_file")
+    path_options = ("path", "classes_file")
 
     def __init__(self, config: FileOptions, frames: ag.Spec) -> None:
         super().__init__(config, frames)

@@ -149,12 +149,10 @@ def _session(path: str, version: int, output: str | None) -> Any:
 @lru_cache(8)
 def _weight_files(path: str, version: int) -> list[str]:
     import onnx
-    from google.protobuf.message import DecodeError
 
-    try:
-        tensors = onnx.load(path, format="protobuf", load_external_data=False).graph.initializer
-    except DecodeError:  # ONNX Runtime's own format, which is one file
+    if path.lower().endswith(".ort"):  # ONNX Runtime's own format, which is one file
         return []
+    tensors = onnx.load(path, format="protobuf", load_external_data=False).graph.initializer
     outside = (tensor for tensor in tensors if tensor.data_location == onnx.TensorProto.EXTERNAL)
     return sorted({entry.value for tensor in outside for entry in tensor.external_data if entry.key == "location"})
 

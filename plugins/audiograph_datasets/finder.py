@@ -97,6 +97,8 @@ class Finder:
         if not candidates:
             return None
         name = self.name_of(table)
+        if len(candidates) == 1 and folder_of(candidates[0]) == folder_of(name):
+            return candidates[0]
         same_folder = [each for each in candidates if folder_of(each) == folder_of(name)]
         found, *others = same_folder or _closest(candidates, _folders(name))
         # A table among the recordings of one site is not about a namesake from another.

@@ -220,9 +220,9 @@ class Labels(ag.DatasetReader):
     def _say(self, tables: list[LabelTable]) -> None:
         layouts = defaultdict(list)
         for table in tables:
-            layouts[table.roles.describe()].append(table.path)
-        for columns, own in list(layouts.items())[:_SAID_LAYOUTS]:
-            log.info("%s: %s.", self._few(own), columns or "nothing is used")
+            layouts[*table.roles.table.header, *table.roles.of.items(), *table.roles.labels].append(table)
+        for own in list(layouts.values())[:_SAID_LAYOUTS]:
+            log.info("%s: %s.", self._few([table.path for table in own]), own[0].roles.describe() or "nothing is used")
         if len(layouts) > _SAID_LAYOUTS:
             log.info("More tables have %d other layouts.", len(layouts) - _SAID_LAYOUTS)
 

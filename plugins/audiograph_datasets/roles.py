@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 import audiograph as ag
 from audiograph_datasets import cells, names
-from audiograph_datasets.sheets import NUMBER, filled, mostly
+from audiograph_datasets.sheets import NUMBER, TRACK, filled, mostly
 
 ROLES = ("file", "label", *names.TIMES, "channel", "fold", "split", "source", "score", "verdict", "low_hz")
 _STRETCH = re.compile(r"[\[(]*\d+[.:][\d.:]+ ?(?:[-,;\u2013]|to) ?\d[\d.:]*(?:$|[\])])")  # `0.5-1.5`, `[0.5, 1.5]`
@@ -43,6 +43,10 @@ class Roles:
 
     def settle(self) -> None:
         """Find the times and the labels, or say what is in doubt."""
+        if self.table.header is TRACK and not self.given:
+            self.of, self.labels = {"onset": 0, "offset": 1}, [2]
+            self.units, self.scales = dict.fromkeys(self.of, ""), dict.fromkeys(self.of, 1.0)
+            return
         for role in self._lacking:
             if role == "file" or (role in names.TIMES and ("label" in self._usual or self._is_sidecar)):
                 raise self.no_column(self.given[role])

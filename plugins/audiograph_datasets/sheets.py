@@ -12,6 +12,8 @@ from audiograph_datasets import names
 ENDINGS = (".csv", ".tsv", ".txt", ".tab", ".lab", ".ann")
 UNNAMED = "event"
 NUMBER = re.compile(r"[+-]?(?:\d[\d.,:]*|[.,]\d+)(?:e[+-]?\d+)?", re.IGNORECASE)  # or a clock's time
+TRACK = ["onset", "offset", "label"]
+_PLAIN_MARK = re.compile(r"([0-9.]+)\t([0-9.]+)\t(\w(?:[\w -]*\w)?)")
 _SAMPLE = 200  # of a column's cells tell what it holds
 
 
@@ -38,17 +40,28 @@ def read_listing(path: Path) -> ag.io.Table | None:
 
 def read_sheet(path: Path, is_recording: Callable[[str], bool], is_sidecar: bool) -> ag.io.Table | None:
     """None for other text, such as notes. A sidecar is a file that is named after a recording."""
+    if is_sidecar and (track := _plain_track(path)):
+        return track
     grid = ag.io.read_grid(path, partial(_rank, is_recording, is_sidecar), "\t;,| ")
     if grid is None:
         return None
     if not grid.rows:
-        return ag.io.Table.of_rows(path, ["onset", "offset", "label"], [], []) if is_sidecar else None
+        return ag.io.Table.of_rows(path, TRACK, [], []) if is_sidecar else None
     first = grid.rows[0]
     if _known(tuple(first), grid.separator) > _is_data(is_recording, first):
         return ag.io.Table.of_rows(path, first, grid.rows, grid.lines)
     if len(grid.above) >= len(first) > 1 and sum(map(bool, grid.above)) > 1:
         return ag.io.Table.of_rows(path, grid.above, grid.rows, grid.lines)
     return _without_header(path, grid, is_recording)
+
+
+def _plain_track(path: Path) -> ag.io.Table | None:
+    """A track just as Audacity writes it needs no search for its layout. Datasets have them by the thousand."""
+    lines = ag.io.read_text(path).replace("\r\n", "\n").removesuffix("\n").split("\n")
+    rows = [found.groups() for found in map(_PLAIN_MARK.fullmatch, lines) if found]
+    if len(rows) < len(lines):
+        return None
+    return ag.io.Table(path, TRACK, list(map(list, zip(*rows, strict=True))), range(1, len(rows) + 1))
 
 
 def _rank(is_recording: Callable[[str], bool], is_sidecar: bool, cells: list[str], separator: str) -> int:

@@ -1,6 +1,8 @@
 """Audio that keeps its channels, from every kind of input to training and export."""
 
 import json
+import re
+from pathlib import Path
 from socket import create_connection
 
 import numpy as np
@@ -129,6 +131,15 @@ def test_an_augmentation_treats_the_channels_alike(name):
     else:
         torch.testing.assert_close(found.audio, torch.stack([wanted.audio] * 2, 2))
         torch.testing.assert_close(found.labels, wanted.labels)
+
+
+def test_the_manuals_recipe_learns_direction_within_10_degrees_in_unheard_rooms(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (Path(__file__).parents[1] / "docs" / "channels.md").read_text()
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    metrics = ag.evaluate(ag.train("direction", "rooms", "finder"), "rooms").metrics
+    assert metrics["recordings"] == 100
+    assert metrics["median_error"] < 10
 
 
 def beeping(sides, seconds, seed=0):

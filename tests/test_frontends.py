@@ -230,6 +230,15 @@ def test_kaldi_fbank_equals_torchaudio(ours, theirs, length):
     np.testing.assert_allclose(frames(chain({"type": "kaldi_fbank", **ours}), audio), wanted, atol=1e-3, strict=True)
 
 
+def test_kaldi_fbank_equals_torchaudio_in_the_quietest_bands_of_real_recordings(data):
+    kaldi, graph = pytest.importorskip("torchaudio.compliance.kaldi"), chain({"type": "kaldi_fbank", "bands": 80})
+    paths = sorted((data / "esc10").rglob("*.ogg"))[::20]
+    assert paths
+    for audio in (ag.read_audio(path, 16000) for path in paths):
+        wanted = kaldi.fbank(torch.tensor(audio[None]), num_mel_bins=80)
+        np.testing.assert_allclose(frames(graph, audio), wanted, atol=1e-3)
+
+
 @pytest.mark.parametrize("rate", [8000, 22050, 44100])
 def test_kaldi_fbank_rounds_its_sizes_as_kaldi_does(rate):
     kaldi = pytest.importorskip("torchaudio.compliance.kaldi")

@@ -103,12 +103,12 @@ class Node(nn.Module, Configurable):
 
         counts = [spec.channels for spec in (*specs, *named.values())]
         if cls.takes_channels or min(counts) < 2:
-            return cls(config, *specs, **named)
+            return super().made(config, *specs, **named)
         if len(set(counts)) > 1:
             raise PipelineError(f"its inputs have {' and '.join(map(str, counts))} channels, and need the same.")
         mono = [spec.with_(shape=(), channels=1) for spec in specs]
         mono_named = {port: spec.with_(shape=(), channels=1) for port, spec in named.items()}
-        return EachChannel(cls(config, *mono, **mono_named), len(counts), counts[0])  # type: ignore[arg-type]
+        return EachChannel(super().made(config, *mono, **mono_named), len(counts), counts[0])
 
     def initial_state(self, batch: int) -> State:
         """The state at the start of a recording, for `batch` rows. audiograph moves it to the device."""

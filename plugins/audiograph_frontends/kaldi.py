@@ -1,4 +1,6 @@
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import attrs
@@ -12,12 +14,13 @@ from audiograph_frontends.scales import band_range, on_scale, spaced, triangles
 from audiograph_frontends.spectrum import MOST_FFT
 
 _FLOOR = float(np.finfo(np.float32).eps)
-_TAPERS = {
-    "povey": lambda size: np.hanning(size) ** 0.85,
-    "hann": np.hanning,
-    "hamming": np.hamming,
-    "blackman": np.blackman,
-    "boxcar": np.ones,
+# In float32, as torchaudio's are: beside a loud band, their rounding shows in the quietest ones.
+_TAPERS: dict[str, Callable[[int], Tensor]] = {
+    "povey": lambda size: torch.hann_window(size, periodic=False) ** 0.85,
+    "hann": partial(torch.hann_window, periodic=False),
+    "hamming": partial(torch.hamming_window, periodic=False),
+    "blackman": partial(torch.blackman_window, periodic=False),
+    "boxcar": torch.ones,
 }
 
 
@@ -55,7 +58,7 @@ class KaldiFbank(ag.Windowed):
         # Repeated for the real and imaginary parts, the product also sums their squares.
         weights = triangles(bins, on_scale("htk", edges)).repeat(2, 0)
         self.register_buffer("weights", torch.tensor(weights).float(), persistent=False)
-        self.register_buffer("taper", torch.tensor(config.gain * _TAPERS[config.taper](size)).float(), persistent=False)  # type: ignore[operator]
+        self.register_buffer("taper", config.gain * _TAPERS[config.taper](size), persistent=False)
 
     def length(self, frames: ag.Count) -> ag.Count:
         whole = (frames - self.size + self.hop) * (frames >= self.size)
@@ -69,7 +72,7 @@ class KaldiFbank(ag.Windowed):
         if self.config.remove_dc:
             windows = windows - windows.mean(2, keepdim=True)
         previous = torch.cat([windows[..., :1], windows[..., :-1]], 2)
-        tapered = torch.sub(windows, previous, alpha=self.config.preemphasis).mul_(self.taper)
+        tapered = (windows - previous.mul_(self.config.preemphasis)).mul_(self.taper)
         parts = self.rfft(pad(tapered, (0, self.rfft.size - self.size))).flatten(2)
         return (parts.square() @ self.weights).clamp(min=_FLOOR).log()
 

@@ -114,7 +114,7 @@ class Mel(Spectrum):
         self.register_buffer("weights", torch.tensor(weights, dtype=torch.float32), persistent=False)
         self._groups = []  # of neighbouring bands, each with the rows that are not zero for it
         for bands in np.array_split(np.arange(config.bands), max(1, config.bands // _GROUP_BANDS)):
-            rows = weights[:, bands].any(1).nonzero()[0]
+            rows = np.flatnonzero(weights[:, bands].any(1))
             self._groups.append((slice(int(rows[0]), int(rows[-1]) + 1), slice(int(bands[0]), int(bands[-1]) + 1)))
         self.output = self.output.with_(shape=(config.bands,), hertz=tuple(edges[1:-1].tolist()), floor=config.floor)
 

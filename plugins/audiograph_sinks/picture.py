@@ -123,7 +123,7 @@ def _frames(axes: Any, overview: Overview, spec: ag.Spec, shown: list[str]) -> N
     if spec.is_audio:
         axes.fill_between(times[:-1], -values[:, 1], values[:, 0], color="#334", linewidth=0.4)
     elif spec.unit is not None:
-        labels = spec.labels[:_MOST_LABELS]
+        labels = list(spec.labels[:_MOST_LABELS])
         lines = axes.plot(times[:-1], values[:, : len(labels)], linewidth=1.2)
         axes.legend(lines, labels, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=7, frameon=False)
         axes.set_ylabel(spec.unit)

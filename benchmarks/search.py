@@ -48,7 +48,10 @@ def rows():
         _, small = process(*AUDIOGRAPH, "search", pipeline, example, store)
         shards = repeat(store, HOURS // 2)
         _, large = process(*AUDIOGRAPH, "search", pipeline, example, store)
-        frames = np.concatenate([np.load(path, mmap_mode="r") for path in shards])
-        contestants = {"audiograph": lambda: ag.search(graph, example, store), "NumPy": lambda: frames @ frames[0]}
+        # A fifth is far larger than any processor's cache, and leaves the system the memory to hold the store.
+        fifth = np.concatenate([np.load(path, mmap_mode="r") for path in shards[: len(shards) // 5]])
+        contestants = {"audiograph": lambda: ag.search(graph, example, store), "NumPy": lambda: fifth @ fifth[0]}
+        times = race(contestants, rounds=5)
+        times["NumPy"] *= sum(path.stat().st_size for path in shards) / fifth.nbytes
         work = f"`search` in {HOURS} hours of stored embeddings, with {large:.0f} MiB; {small:.0f} MiB for 2 hours"
-        yield row(work, race(contestants, rounds=5), "0.5x", "1x")
+        yield row(work, times, "0.5x", "1x")

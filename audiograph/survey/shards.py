@@ -168,7 +168,7 @@ def _computed_once(
         counts = [plan.lengths(entry.frames)[0] for entry in shard.entries]
         starts = itertools.accumulate(counts, initial=0)
         entries = [Entry(e.name, s, n, e.seconds) for e, s, n in zip(shard.entries, starts, counts, strict=False)]
-        if (stamp(path) or [None])[0] != 4 * sum(embedding.sizes) * sum(counts):
+        if not path.exists() or path.stat().st_size != 4 * sum(embedding.sizes) * sum(counts):
             _make_room(store.folder / _KEPT, path)
             with whole_file(path) as file, torch.no_grad():
                 for entry in shard.entries:

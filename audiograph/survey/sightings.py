@@ -60,7 +60,7 @@ def read_sightings(path: Path) -> list[Sighting]:
 
 
 def _json_lines(path: Path) -> Table:
-    records = {}
+    records: dict[int, dict[str, object]] = {}
     for number, line in enumerate(read_text(path).split("\n"), 1):
         try:
             records |= {number: dict(json.loads(line))} if line.strip() else {}

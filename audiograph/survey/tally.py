@@ -44,7 +44,7 @@ class Tally:
     def rows(self, labels: Sequence[str], is_covered: bool) -> list[Row]:
         """If all the audio `is_covered`, there is also a row for each group without events."""
         keys = {*self._lengths, *(self._every_key(labels) if is_covered else ())}
-        rows = [self._row(*key, is_covered) for key in keys]
+        rows = [self._row(label, place, when, is_covered) for label, place, when in keys]
         return sorted(rows, key=lambda row: [(row[name] is None, row[name]) for name in self._by])
 
     def _row(self, label: str | None, place: tuple[Any, Any], when: tuple[Any, Any], is_covered: bool) -> Row:

@@ -66,6 +66,7 @@ def distill(
     """Teach `student` to copy `teacher` on the files or folders `audio`, write the model folder `out`, and return it.
 
     The dataset `labelled`, less its `fold`, adds true labels. The same call resumes a run that was killed.
+    `ray` and `workers` are as in `train`.
     """
     folder, registry = Path(out), registry or installed()
     require_free(folder, overwrite)

@@ -16,8 +16,8 @@ class History:
     def write(self, curve: Sequence[Mapping[str, float]]) -> None:
         """Adds the new points. The first call also drops those that a killed run wrote after its last checkpoint."""
         columns = list(dict.fromkeys(name for point in curve for name in point))
-        rows = [columns, *([point.get(name) for name in columns] for point in curve)] if curve else []
-        text = "".join(f"{csv_line(row)}\n" for row in rows)
+        lines = [csv_line(columns), *(csv_line(map(point.get, columns)) for point in curve)] if curve else []
+        text = "".join(f"{line}\n" for line in lines)
         kept = len(self._written) if self._written and text.startswith(self._written) else 0
         try:
             with self._path.open("a" if kept else "w", encoding="utf-8", newline="") as file:

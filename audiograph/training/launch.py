@@ -28,7 +28,7 @@ def on_any_workers(function: Callable[P, Graph]) -> Callable[P, Graph]:
         given = bound.arguments
         address, workers, device, progress = (given.pop(name) for name in ("ray", "workers", "device", "progress"))
         folder, registry = Path(given["out"]), given["registry"]
-        job = functools.partial(launched if address else function, **given)
+        job: Callable[..., Graph] = functools.partial(launched if address else function, **given)
         if workers is not None and (address is None or workers < 1):
             raise AudiographError(
                 "--workers takes a number from 1, and needs --ray. For this machine, add --ray local."

@@ -11,13 +11,12 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-import torch.distributed as dist
 
 from audiograph.core.consent import allow_downloads, downloads_allowed
 from audiograph.core.errors import AudiographError, AudioWarning
 from audiograph.core.progress import Progress
 from audiograph.jobs.workers import RETRIES, connected_ray
-from audiograph.training.team import LostWorker, joined
+from audiograph.training.team import LostWorker, dist, joined
 
 _POLL_SECONDS, _GRACE_SECONDS = 0.5, 10
 log = logging.getLogger(__name__)
@@ -71,7 +70,8 @@ def _attempt(
         running = [worker.run.remote(job, meeting, device) for worker in team]
         while running:
             done, running = ray.wait(running, timeout=_POLL_SECONDS)
-            _repeat(*ray.get(team[0].news.remote()), progress)
+            said, state = ray.get(team[0].news.remote())
+            _repeat(said, state, progress)
             if _errors(ray, done):
                 # The others only miss the one that failed, and may say so before it has told its own error.
                 errors = _errors(
@@ -109,7 +109,7 @@ class _Worker:
         if may_download:
             allow_downloads()
         self._size, self._cores = size, cores
-        self._store: dist.TCPStore | None = None
+        self._store: Any = None
         self._said: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._state: tuple[Any, ...] = ()
 

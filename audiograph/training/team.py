@@ -15,11 +15,11 @@ from typing import Any, TypeVar
 
 import attrs
 import torch
-import torch.distributed as dist
 from torch import Tensor
 
 from audiograph.core.errors import AudiographError
 
+dist: Any = torch.distributed  # most of its names exist only where it is available
 T = TypeVar("T")
 _PATIENCE = timedelta(hours=6)  # for a process that is slow, as in decoding; one that is killed is missed at once
 

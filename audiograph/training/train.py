@@ -59,7 +59,8 @@ def train(
 
     `set` changes options, as in `{"train.steps": 500}`. `fold` is held out: by default the test split, or else a fifth,
     and nothing with `"none"`. `init` is a model whose weights to start from, or `"none"` for random ones. `labels`
-    keeps only those labels. `progress(what, done, total, note)` is called as the work goes on.
+    keeps only those labels. `progress(what, done, total, note)` is called as the work goes on. `ray` is the address of
+    a Ray cluster on which to train with so many `workers`. Under `torchrun`, its workers train together.
     """
     folder, registry = Path(out), registry or installed()
     require_free(folder, overwrite)

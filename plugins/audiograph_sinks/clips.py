@@ -48,8 +48,8 @@ class Clips(ag.Sink):
 
     def write(self, recording: ag.Recording, outputs: ag.Outputs) -> None:
         if self._is_cut_from_its_file(recording):
-            ended = [event for each in outputs.values() if isinstance(each, ag.Events) for event in each[0]]
-            self._events.setdefault(recording, []).extend(ended)
+            found = [event for each in outputs.values() if isinstance(each, ag.Events) for event in each[0]]
+            self._events.setdefault(recording, []).extend(found)
             return
         if recording not in self._cutters:
             self._cutters[recording] = Cutter(self._folder, self._spec, *self._margins, recording.live)

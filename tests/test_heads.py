@@ -154,6 +154,17 @@ def test_an_anomaly_head_needs_only_normal_sound_and_reports_the_rest(tmp_path):
     assert ag.evaluate(mixed, tmp_path / "test").metrics["recordings"] == 10  # it has heard none of the worn ones
 
 
+def test_the_sound_around_a_marked_anomaly_is_not_taken_for_normal(tmp_path):
+    for n in range(5):
+        audio = hum(n, 24)
+        audio[80000:112000] = hum(n, 24, 0.006)[80000:112000]
+        helpers.write(tmp_path / "data" / f"{n}.wav", audio)
+    rows = [f"{n}.wav,5.1,6.9,rattle" for n in range(5)]
+    (tmp_path / "data" / "labels.csv").write_text("\n".join(["file,onset,offset,label", *rows]))
+    metrics = ag.evaluate(ag.train("anomaly", tmp_path / "data", tmp_path / "model"), tmp_path / "data").metrics
+    assert (metrics["recall"], metrics["auc"], metrics["false_alarms_per_hour"]) == (1, 1, 0)
+
+
 @pytest.mark.parametrize(
     ("head", "train", "message"),
     [

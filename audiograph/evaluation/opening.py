@@ -30,9 +30,10 @@ def basis(comparison: Comparison) -> str:
     folds = _listed(str(run.fold) for run in first)
     held_out = f"fold{'s' * (len(first) > 1)} {folds}" if isinstance(first[0].fold, int) else "the test split"
     steps, clips = (_span(note[key] for note in notes) for key in ("steps", "recordings"))
+    length = "" if steps == "0" else f" for {steps} steps"  # a head that fits itself takes none
     scored = sum(run.metrics["recordings"] for run in first)
     return (
-        f"Each run trained on {clips} clips of {comparison.dataset} for {steps} steps. "
+        f"Each run trained on {clips} clips of {comparison.dataset}{length}. "
         f"The scores are of the {scored:,} clips of {held_out}, each held out from the run that scored it."
     )
 

@@ -34,6 +34,7 @@ class Head(Node):
     has_weights: ClassVar[bool] = True  # False if it may run without being trained
     logits_part: ClassVar[str | None] = None  # in a block, the part that a loss reads, before any activation
     embedding_part: ClassVar[str | None] = None  # in a block, the part whose frames `fit` gets in place of the input
+    memory: float = 0.0  # how many seconds of the past the frames of its `embedding_part` sum up
     period: float | None = None  # of numbers that go round, as angles do
 
     @attrs.frozen

@@ -25,6 +25,7 @@ from audiograph.training.targets import Targets
 
 _MOST_VALUES = 2**26  # in the frames that a head is fitted on
 _RUN_FRAMES = 100  # past that limit, frames are thinned out in runs of so many
+_CLEAR_SECONDS = 1  # around a marked anomaly: marks are rough, and one frame of it would make it normal
 log = logging.getLogger(__name__)
 
 
@@ -125,6 +126,9 @@ def _targets(graph: Graph, name: str, take: Take, times: NDArray[np.float64]) ->
         return np.tile(np.array(take.clip.numbers, np.float32), (len(times), 1)), sounding_frames(take, times)
     activity = take.activity_at(list(head.labels), times)
     if head.targets == "normal":
-        return activity, activity.sum(1) == 0
+        normal = activity.sum(1) == 0
+        for mark in take.clip.marks or ():
+            normal &= (times < mark.onset - _CLEAR_SECONDS) | (times > mark.offset + _CLEAR_SECONDS + head.memory)
+        return activity, normal
     known = (activity != UNSURE).all(1)
     return activity, known & (activity.sum(1) > 0) if head.output.exclusive else known

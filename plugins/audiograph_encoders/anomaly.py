@@ -41,6 +41,7 @@ class Anomaly(ag.Head, ag.Block):
         (size,), hop = context_lengths(frames, config.window, None, "window"), frames.frames(config.hop)
         if hop > size:
             raise ag.OptionError("hop", "must be at most `window`.")
+        self.memory = float(size / frames.rate)
         self._run = _RUN_WINDOWS * size // hop
         self.add("summary", Summary(frames, size, hop))
         self.add("distance", Distance(config, self.output))

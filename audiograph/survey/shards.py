@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import logging
+import math
 import mmap
 import shutil
 import tempfile
@@ -12,17 +13,19 @@ from typing import Any, NamedTuple, TypeVar
 
 import attrs
 import numpy as np
-import torch
 
 from audiograph.core.ends import Recording, Samples
 from audiograph.core.errors import AudiographError, InputError
 from audiograph.core.faults import report
 from audiograph.core.files import cache_folder, stamp, whole_file
+from audiograph.core.frames import Outputs
 from audiograph.core.progress import Progress
+from audiograph.core.spec import Spec
 from audiograph.data.store import FeatureStore
 from audiograph.graph.plan import needed_stages
 from audiograph.jobs.drive import drive_files
 from audiograph.runtime.graph import Graph
+from audiograph.streaming.engine import STEP_SAMPLES
 from audiograph.survey.embedding import Embedding
 
 T = TypeVar("T")
@@ -170,13 +173,26 @@ def _computed_once(
         entries = [Entry(e.name, s, n, e.seconds) for e, s, n in zip(shard.entries, starts, counts, strict=False)]
         if not path.exists() or path.stat().st_size != 4 * sum(embedding.sizes) * sum(counts):
             _make_room(store.folder / _KEPT, path)
-            with whole_file(path) as file, torch.no_grad():
-                for entry in shard.entries:
-                    frames = shard.read(entry.start, entry.start + entry.frames).reshape(1, -1, *store.spec.shape)
-                    file.write(embedding.of(rest(frames.copy(), outputs=embedding.nodes)).data)
+            with whole_file(path) as file:
+                for outputs in _carried_on(rest, embedding.nodes, shard, store.spec):
+                    file.write(embedding.of(outputs).data)
             progress("embedding", done, len(shards))
         computed.append(Shard(path, 0, sum(embedding.sizes), entries))
     return computed
+
+
+def _carried_on(rest: Graph, nodes: Sequence[str], shard: Shard, spec: Spec) -> Iterator[Outputs]:
+    """What the `rest` of a graph makes of a shard's frames, in steps of the length that files are run in."""
+    streams = None if rest.needs_whole_clip(nodes) else rest.streams(1, compiled=False, outputs=nodes)
+    step = math.ceil(STEP_SAMPLES * spec.rate / spec.sample_rate)
+    for _, start, frames, _ in shard.entries:
+        size, end = step if streams else frames, start + frames
+        for first in range(start, end, size):
+            piece = shard.read(first, min(first + size, end)).reshape(-1, *spec.shape)
+            if streams is None:
+                yield from rest.whole([piece], nodes)
+            else:
+                yield streams.push([piece]) if first + size < end else streams.finish(0, piece)
 
 
 def _key(*facts: object) -> str:

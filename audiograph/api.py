@@ -28,7 +28,7 @@ from audiograph.evaluation.compare import compare
 from audiograph.evaluation.comparison import Comparison
 from audiograph.evaluation.evaluate import Evaluation, evaluate
 from audiograph.graph.bases import Pointwise, Recurrent, Windowed
-from audiograph.graph.block import Block, Wired
+from audiograph.graph.block import Block, Part
 from audiograph.graph.dft import Rfft
 from audiograph.graph.gate import Gate, Ungated
 from audiograph.graph.head import Head

@@ -19,7 +19,7 @@ atexit.register(shutil.rmtree, FOLDER)
 @functools.cache
 def scene(rate):
     """24 seconds of made sounds."""
-    source = ag.load("detect", {"audio.type": "synth", "audio.sample_rate": rate}, weights=False).pipeline.parts[
+    source = ag.load("detect", {"audio.type": "synth", "audio.sample_rate": rate}, weights=False).pipeline.nodes[
         "audio"
     ]
     return np.concatenate(list(next(source.instance.recordings([])).read()))

@@ -87,7 +87,7 @@ def cpu_seconds(pid):
 def scenes():
     """Each client's audio, its events offline, and how long after its offset an event can be known."""
     graph, scene = ag.load("detect"), inputs.scene(RATE)
-    decoder = graph.pipeline.parts["events"].instance
+    decoder = graph.pipeline.nodes["events"].instance
     wait = float((decoder.min_gap - 1) / graph.scores.rate + graph.plan().latency("scores"))
 
     @functools.cache

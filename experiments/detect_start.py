@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from audioset_labels import label_names
 from torch.nn.functional import pad
-from yamnet import FRAMES, Yamnet
 
 import audiograph as ag
 from audiograph.pipeline.model import save_model
+from yamnet import FRAMES, Yamnet
 
 WINDOWS, CHUNK, MOST_ROWS = 2000, 50, 60_000
 # By layer: how many of its frames the student's lags behind YAMNet's. The first layers keep their look-ahead as a
@@ -115,7 +115,7 @@ def fit(student, yamnet, audio):
         picture = drive.clamp(0, 6)
         return drive
 
-    opening, *blocks = (stage.node for stage in student.stages if hasattr(stage.node, "convolved"))
+    opening, *blocks = (part.node for part in student.parts if hasattr(part.node, "convolved"))
     fit_filters(opening.conv, opening, frames.flip(2)[..., None], next_drive(0), 0)
     frames, kept = through(opening, opening.compute, frames), slice(None)
     ahead = next_drive(1)

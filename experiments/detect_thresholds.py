@@ -18,7 +18,7 @@ MUSIC = "ambient4 combat1 combat2 combat3 dvaered1 dvaered2 eureka sirius2 termi
 
 def peaks(graph, recordings):
     """`[recordings, labels]`: the highest threshold at which each would raise an event."""
-    held = graph.pipeline.parts["events"].instance.min_duration
+    held = graph.pipeline.nodes["events"].instance.min_duration
     windows = (np.lib.stride_tricks.sliding_window_view(own, held, 0) for own in frames(graph, recordings))
     return np.stack([own.min(2).max(0) for own in windows])
 
@@ -47,6 +47,6 @@ def thresholds(graph, data, debian):
     heard = np.concatenate([own for name in ("clean", "8 kHz") for own in frames(graph, under(name, music))])
     on[labels.index("Music")] = min(USUAL, np.quantile(heard[:, labels.index("Music")], 1 - MUSIC_SHARE))
     on = np.maximum(on, MARGIN * peaks(graph, room_noise(240, 10, seed=0)).max(0)).clip(LOWEST, HIGHEST)
-    reported = graph.pipeline.parts["events"].instance.output.labels
+    reported = graph.pipeline.nodes["events"].instance.output.labels
     own = {label: round(float(value), 2) for label, value in zip(labels, on, strict=True) if label in reported}
     return {"*": USUAL} | {label: value for label, value in own.items() if value != USUAL}

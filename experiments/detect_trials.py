@@ -87,7 +87,7 @@ def frames(graph, recordings, node="scores"):
 
 
 def events(graph, scores):
-    return [graph.pipeline.parts["events"].instance.start().push(own, np.inf)[1] for own in scores]
+    return [graph.pipeline.nodes["events"].instance.start().push(own, np.inf)[1] for own in scores]
 
 
 def raised(graph, scores):

@@ -13,7 +13,7 @@ def listen(model, audio, names=("cam:door",), **options):
     """A live run of `audio`, which is an array or a generator's function."""
 
     class Camera(ag.Source):
-        Config = ag.load(model).pipeline.parts["audio"].kind.Config
+        Config = ag.load(model).pipeline.nodes["audio"].kind.Config
         rank = 0
 
         @classmethod

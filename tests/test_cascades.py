@@ -181,6 +181,6 @@ def test_exported_gates_of_both_kinds_give_the_scores_and_events_of_run(model, t
 
 def test_training_behind_a_gate_hears_everything_and_never_runs_what_opens_it(model):
     graph = ag.load(cascade(model, threshold=2)).train()
-    assert "first" not in {stage.owner for stage in graph.plan().stages}
+    assert "first" not in {part.owner for part in graph.plan().parts}
     np.testing.assert_allclose(scores_of(graph), scores_of(ag.load(model)), atol=1e-6)
     assert not scores_of(graph.eval()).any()

@@ -80,7 +80,7 @@ def test_off_follows_on_by_its_share():
 def test_classify_reports_a_short_word_and_not_the_guess_of_its_first_frames():
     scores = np.full((25, 10), 0.1)
     scores[:2], scores[12:22] = np.eye(10)[[0, 0]], np.eye(10)[3]
-    ended = ag.load("classify").pipeline.parts["events"].instance.start().push(scores, 1.0)[1]
+    ended = ag.load("classify").pipeline.nodes["events"].instance.start().push(scores, 1.0)[1]
     assert [event.label for event in ended] == ["3"]
 
 
@@ -117,7 +117,7 @@ def events_node(tmp_path, base, change):
         by_label = {f".{label}": each for label, each in value.items()} if isinstance(value, dict) else {"": value}
         dotted |= {f"events.{option}{label}": each for label, each in by_label.items()}
     extended, changed = (
-        graph.pipeline.parts["events"].instance
+        graph.pipeline.nodes["events"].instance
         for graph in (ag.load(tmp_path / "own.yaml"), ag.load(tmp_path / "base.yaml", dotted))
     )
     assert extended.settings() == changed.settings()

@@ -25,7 +25,7 @@ START = "nodes:\n  audio: {type: file}\n"
 
 
 def wiring(graph):
-    return {name: part.inputs for name, part in graph.pipeline.parts.items()}
+    return {name: part.inputs for name, part in graph.pipeline.nodes.items()}
 
 
 @pytest.mark.parametrize(

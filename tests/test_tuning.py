@@ -22,7 +22,7 @@ def note(model):
 
 
 def events(graph):
-    return graph.pipeline.parts["events"].config
+    return graph.pipeline.nodes["events"].config
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def test_validation_moves_a_models_thresholds_and_never_the_users(model, beeps, 
 
     def on(pipeline, own):
         graph = ag.train(pipeline, beeps, tmp_path / "m", settings | own, fold="none", overwrite=True)
-        return [value == 1 for value in graph.pipeline.parts["events"].instance.on]
+        return [value == 1 for value in graph.pipeline.nodes["events"].instance.on]
 
     assert on(wrong, {}) == [False, False]
     assert on(wrong, {"events.on": 1.0}) == [True, True]

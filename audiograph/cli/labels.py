@@ -45,7 +45,7 @@ def _labels(graph: "Graph") -> tuple[tuple[str, ...], set[str], dict[str, Any]]:
     from audiograph.graph.node import Node
 
     if decoders := graph.pipeline.named(Decoder):
-        decoder = graph.pipeline.parts[decoders[0]].instance
+        decoder = graph.pipeline.nodes[decoders[0]].instance
         return decoder.input.labels, set(decoder.output.labels), decoder.settings()
     specs = [graph.nodes[name].output for name in graph.pipeline.named(Node)]
     named = [spec.labels for spec in specs if spec.labels]

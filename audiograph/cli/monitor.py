@@ -26,11 +26,11 @@ class Monitor(Sink):
 
     def __init__(self, graph: Model) -> None:
         pipeline = graph.pipeline
-        labelled = [name for name in pipeline.tensor_nodes if pipeline.parts[name].instance.output.labels]
+        labelled = [name for name in pipeline.tensor_nodes if pipeline.nodes[name].instance.output.labels]
         self._audio, self._scores = pipeline.source, labelled[-1:]
         self._decoders = graph.pipeline.named(Decoder)
         names = self._audio, *self._scores, *self._decoders
-        sources = {name: graph.pipeline.parts[name].instance.output for name in names}
+        sources = {name: graph.pipeline.nodes[name].instance.output for name in names}
         super().__init__(None, sources, Target(sys.stderr.buffer, None, True, 0))
         reported = {label for name in self._decoders for label in sources[name].labels}
         labels = [label for name in self._scores for label in sources[name].labels]

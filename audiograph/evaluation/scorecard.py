@@ -47,10 +47,10 @@ class Scorecard:
     def decoded(self) -> list[tuple[list[Event], list[Event]]]:
         """Each clip's onsets and events: from the pipeline's decoder, or else from a threshold of 0.5."""
         pipeline = self.graph.pipeline
-        names = [name for name in pipeline.named(Decoder) if pipeline.parts[name].inputs == (self.graph.head,)]
+        names = [name for name in pipeline.named(Decoder) if pipeline.nodes[name].inputs == (self.graph.head,)]
         if not names:
             return [(events, events) for events in self._above(0.5, range(len(self.clips)))]
-        decoder = pipeline.parts[names[0]].instance
+        decoder = pipeline.nodes[names[0]].instance
         found = (decoder.start().push(own, end) for own, end in zip(self.frames, self.seconds, strict=True))
         return [(self._judged(row, begun), self._judged(row, ended)) for row, (begun, ended) in enumerate(found)]
 

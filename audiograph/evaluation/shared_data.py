@@ -18,7 +18,7 @@ class TargetsReader:
         if key not in self._read:
             self._read[key] = read_targets(pipeline, self.dataset)
         return (
-            self._read[key].keeping(self.labels).labels(instance_of(pipeline.parts[pipeline.source], {}), self.labels)
+            self._read[key].keeping(self.labels).labels(instance_of(pipeline.nodes[pipeline.source], {}), self.labels)
         )
 
     def shared_clips(self) -> list[Clip]:

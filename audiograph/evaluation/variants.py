@@ -78,7 +78,7 @@ def _facts(graph: Graph) -> dict[str, str]:
     facts["latency"] = "whole clip" if graph.plan().whole_clip else show_seconds(latency(graph))
     facts["sample rate"] = f"{graph.sample_rate} Hz"
     name = (pipeline.frontends or pipeline.tensor_nodes)[0]
-    spec, config = pipeline.parts[name].instance.output, pipeline.parts[name].config
+    spec, config = pipeline.nodes[name].instance.output, pipeline.nodes[name].config
     facts["features"] = f"{spec.features} every {show_seconds(1 / spec.rate)}"
     low, high = graph.nodes[name].frequency_range()
     facts["range"] = (

@@ -11,7 +11,7 @@ from audiograph.graph.node import Node
 
 
 @attrs.frozen
-class Wired:
+class Part:
     """A node, and the names of the edges that feed its ports."""
 
     name: str
@@ -35,7 +35,7 @@ class Block(Node):
         """Further ports are passed by the names that the parts read them by. Those left open are None."""
         super().__init__(config, frames)
         self._ports = ["input", *(name for name, spec in ports.items() if spec is not None)]
-        self._parts: list[Wired] = []
+        self._parts: list[Part] = []
 
     @property
     def last(self) -> str:
@@ -45,11 +45,11 @@ class Block(Node):
     def add(self, name: str, node: Node, *inputs: str) -> None:
         """Add a part that reads the last one, or else the named parts; `"input"` is the block's own input."""
         self.add_module(name, node)
-        self._parts.append(Wired(name, node, inputs or (self.last,)))
+        self._parts.append(Part(name, node, inputs or (self.last,)))
         self.output = node.output
 
 
-def flatten(wired: Sequence[Wired]) -> Iterator[Wired]:
+def flatten(wired: Sequence[Part]) -> Iterator[Part]:
     """Replace each block by its parts, named `block.part`. The last part takes the block's own name."""
     for outer in wired:
         if not isinstance(outer.node, Block):
@@ -58,4 +58,4 @@ def flatten(wired: Sequence[Wired]) -> Iterator[Wired]:
         parts = outer.node._parts
         names = {part.name: f"{outer.name}.{part.name}" for part in parts}
         names |= dict(zip(outer.node._ports, outer.inputs, strict=True)) | {outer.node.last: outer.name}
-        yield from flatten([Wired(names[p.name], p.node, tuple(names[i] for i in p.inputs)) for p in parts])
+        yield from flatten([Part(names[p.name], p.node, tuple(names[i] for i in p.inputs)) for p in parts])

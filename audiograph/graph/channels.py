@@ -10,7 +10,7 @@ from torch import Tensor
 
 from audiograph.core.errors import OptionError
 from audiograph.core.spec import Spec
-from audiograph.graph.block import Block, Wired, flatten
+from audiograph.graph.block import Block, Part, flatten
 from audiograph.graph.gate import Gate
 from audiograph.graph.node import Inputs, Node, State
 from audiograph.graph.span import Count
@@ -27,8 +27,8 @@ class EachChannel(Block):
         vars(self)["limited"] = node.limited
         self._ports = [f"port {number}" for number in range(ports)]
         # The weights stay with `node` alone, so that they are saved once.
-        for part in flatten([Wired("node", node, tuple(self._ports))]):
-            self._parts.append(Wired(part.name, ChannelsAsRows(part.node, channels), part.inputs))
+        for part in flatten([Part("node", node, tuple(self._ports))]):
+            self._parts.append(Part(part.name, ChannelsAsRows(part.node, channels), part.inputs))
         self.output = self._parts[-1].node.output
         if node.output.labels:
             self.add("labelled", Labelled(node.output, channels))
@@ -65,11 +65,11 @@ class ChannelsAsRows(Node):
         span = inputs.span
         clock, length = self._repeated(span.clock), self._repeated(span.length)
         span = attrs.evolve(span, clock=clock, length=length, batch=span.batch * self.channels)
-        output, state = self.node.step(Inputs(ports, span), tuple(part.flatten(0, 1) for part in state))
+        output, state = self.node.step(Inputs(ports, span), tuple(tensor.flatten(0, 1) for tensor in state))
         return output.unflatten(0, (-1, self.channels)).movedim(1, -1).contiguous(), self._by_recording(state)
 
     def _by_recording(self, state: State) -> State:
-        return tuple(part.unflatten(0, (-1, self.channels)) for part in state)
+        return tuple(tensor.unflatten(0, (-1, self.channels)) for tensor in state)
 
     def _repeated(self, count: Any) -> Any:
         return torch.stack([count] * self.channels, 1).flatten() if isinstance(count, Tensor) else count

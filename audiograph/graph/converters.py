@@ -1,4 +1,4 @@
-"""The stages that a plan adds between nodes: waiting for another branch, and holding a decision."""
+"""The parts that a plan adds between nodes: waiting for another branch, and holding a decision."""
 
 from fractions import Fraction
 

@@ -74,7 +74,7 @@ class Gated(Node):
         return inputs.span.valid.unflatten(1, (-1, self.timing.takes)).sum(2)
 
     def step(self, inputs: Inputs, state: State) -> tuple[Tensor, State]:
-        after = tuple(part.clone() for part in state)
+        after = tuple(tensor.clone() for tensor in state)
         return self.advance(inputs, after, self.inner.step), after
 
     def advance(self, inputs: Inputs, state: State, step: Step) -> Tensor:
@@ -88,8 +88,8 @@ class Gated(Node):
         for opening in _openings(keep):
             done *= opening[:, 0] | ~opening.any(1)  # only one that reaches back into the last step goes on
             starting = opening.any(1) & (done == 0)
-            for part, start in zip(inner, self._start, strict=True):
-                part[starting] = start.to(part.device)
+            for tensor, start in zip(inner, self._start, strict=True):
+                tensor[starting] = start.to(tensor.device)
             self._run(opening, inputs, state, step, output)
         done *= keep[:, -1]
         return output
@@ -106,9 +106,9 @@ class Gated(Node):
             length = None
             if inputs.span.length is not None:
                 length = first * takes + (self.real_frames(inputs)[rows] * kept).sum(1)
-            (new,), after = step(frames, tuple(part[rows] for part in inner), first, length)
-            for part, own in zip(inner, after, strict=True):
-                part[rows] = own
+            (new,), after = step(frames, tuple(tensor[rows] for tensor in inner), first, length)
+            for tensor, own in zip(inner, after, strict=True):
+                tensor[rows] = own
             done[rows] = first + count
             if not self.holds:
                 output.unflatten(1, (-1, gives))[rows[row], block] = new.reshape(-1, gives, *self.output.shape)
@@ -130,11 +130,11 @@ def _openings(keep: Tensor) -> Iterator[Tensor]:
 
 
 def inner_plans(plan: Plan) -> dict[str, Plan]:
-    """Those behind its gates, by the stage that each one gives."""
-    return {stage.name: stage.node.inner for stage in plan.stages if isinstance(stage.node, Gated)}
+    """Those behind its gates, by the part that each one gives."""
+    return {part.name: part.node.inner for part in plan.parts if isinstance(part.node, Gated)}
 
 
 def eager_reason(plan: Plan) -> str:
     """What a node of the plan says against compiling it."""
-    stages = [stage for each in (plan, *inner_plans(plan).values()) for stage in each.stages]
-    return next((f"`{stage.owner}`: {stage.node.eager}" for stage in stages if stage.node.eager), "")
+    parts = [part for each in (plan, *inner_plans(plan).values()) for part in each.parts]
+    return next((f"`{part.owner}`: {part.node.eager}" for part in parts if part.node.eager), "")

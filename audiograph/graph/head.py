@@ -8,7 +8,7 @@ from torch import Tensor
 from audiograph.core.errors import OptionError, PipelineError
 from audiograph.core.options import option
 from audiograph.graph.bases import Pointwise
-from audiograph.graph.block import Wired
+from audiograph.graph.block import Part
 from audiograph.graph.node import Node
 
 UNDONE = "activation undone"
@@ -97,8 +97,8 @@ class _Logits(Pointwise):
         return scores.clamp(min=1e-30).log() if self.input.exclusive else scores.logit(_SMALLEST_SCORE)
 
 
-def logits_stage(name: str, head: Head) -> Wired:
+def undoing_part(name: str, head: Head) -> Part:
     """What a loss reads of a head that gives only its scores."""
     if not head.output.labels:
         raise PipelineError(f"The head `{name}` declares no labels. Call `self.predict_labels()` in its constructor.")
-    return Wired(f"{name}.{UNDONE}", _Logits(None, head.output), (name,))
+    return Part(f"{name}.{UNDONE}", _Logits(None, head.output), (name,))

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from audiograph.core.spec import Spec, require_same_grid
 from audiograph.graph.bases import Pointwise
-from audiograph.graph.block import Wired, flatten
+from audiograph.graph.block import Part, flatten
 from audiograph.graph.converters import Delay, Hold
 from audiograph.graph.limits import MOST_STATE_VALUES, MOST_WAIT_SECONDS, require_within
 from audiograph.graph.node import Inputs, State
@@ -30,39 +30,39 @@ class Edge:
 
 
 class Plan:
-    """The stages that `outputs` need, in order, stepping over whole blocks of `block` samples."""
+    """The parts that `outputs` need, in order, stepping over whole blocks of `block` samples."""
 
-    def __init__(self, source: str, audio: Spec, wired: Sequence[Wired], outputs: Sequence[str]) -> None:
+    def __init__(self, source: str, audio: Spec, wired: Sequence[Part], outputs: Sequence[str]) -> None:
         self.source, self.outputs = source, tuple(outputs)
         self.edges = {source: Edge(audio, 0)}
-        self.stages: list[Wired] = []
-        flat = needed_stages(list(flatten(wired)), outputs, given=[source])
+        self.parts: list[Part] = []
+        flat = needed_parts(list(flatten(wired)), outputs, given=[source])
         strides = _strides(flat, self.outputs)
-        for stage in flat:
-            self._add(stage, strides[stage.name])
-        periods = (audio.rate / s.node.input.rate * s.node.timing.takes for s in self.stages)
+        for part in flat:
+            self._add(part, strides[part.name])
+        periods = (audio.rate / s.node.input.rate * s.node.timing.takes for s in self.parts)
         self.block = math.lcm(*(period.numerator for period in periods))
         self.per_block = {name: int(self.block * e.spec.rate / audio.rate) for name, e in self.edges.items()}
-        self.whole_clip = [stage.owner for stage in self.stages if stage.node.whole_clip]
+        self.whole_clip = [part.owner for part in self.parts if part.node.whole_clip]
         require_within(max(map(self.latency, self.edges)), MOST_WAIT_SECONDS, "seconds to give a frame")
         self.state_sizes, held = [], 0
-        for stage in self.stages:
-            state = stage.node.initial_state(1)
+        for part in self.parts:
+            state = part.node.initial_state(1)
             self.state_sizes.append(len(state))
-            require_within(held := held + sum(part.numel() for part in state), MOST_STATE_VALUES, "values of state")
-        self._last_reader = {name: stage.name for stage in self.stages for name in stage.inputs}
+            require_within(held := held + sum(tensor.numel() for tensor in state), MOST_STATE_VALUES, "values of state")
+        self._last_reader = {name: part.name for part in self.parts for name in part.inputs}
 
-    def _add(self, stage: Wired, stride: int = 1) -> None:
-        if not stage.node.any_rate:
-            require_same_grid({name: self.edges[name].spec for name in stage.inputs})
-        timing = stage.node.timing
-        held = [self._held(name, self.edges[stage.inputs[0]].spec.rate) for name in stage.inputs]
+    def _add(self, part: Part, stride: int = 1) -> None:
+        if not part.node.any_rate:
+            require_same_grid({name: self.edges[name].spec for name in part.inputs})
+        timing = part.node.timing
+        held = [self._held(name, self.edges[part.inputs[0]].spec.rate) for name in part.inputs]
         # All inputs wait for the latest, and then until the first real frame starts one of the node's blocks.
         delay = -(-max(self.edges[name].delay for name in held) // stride) * stride
         blocks = delay // timing.takes
         inputs = tuple(self._delayed(name, delay) for name in held)
-        self.stages.append(Wired(stage.name, stage.node, inputs))
-        self.edges[stage.name] = Edge(stage.node.output, blocks * timing.gives + timing.delay)
+        self.parts.append(Part(part.name, part.node, inputs))
+        self.edges[part.name] = Edge(part.node.output, blocks * timing.gives + timing.delay)
 
     def _held(self, name: str, rate: Fraction) -> str:
         spec, held = self.edges[name].spec, f"{name}.held at {rate}"
@@ -70,7 +70,7 @@ class Plan:
             return name
         if held not in self.edges:
             hold = Hold(spec, rate)
-            self._add(Wired(held, hold, (name,)), hold.timing.takes)
+            self._add(Part(held, hold, (name,)), hold.timing.takes)
         return held
 
     def _delayed(self, name: str, delay: int) -> str:
@@ -79,11 +79,11 @@ class Plan:
             return name
         later = f"{name}.delay {delay}"
         if later not in self.edges:
-            self._add(Wired(later, Delay(edge.spec, delay - edge.delay), (name,)))
+            self._add(Part(later, Delay(edge.spec, delay - edge.delay), (name,)))
         return later
 
     def initial_state(self, batch: int, device: torch.device) -> State:
-        return tuple(part.to(device) for stage in self.stages for part in stage.node.initial_state(batch))
+        return tuple(tensor.to(device) for part in self.parts for tensor in part.node.initial_state(batch))
 
     def step(
         self,
@@ -102,24 +102,24 @@ class Plan:
         values = {self.source: samples}
         spans = {self.source: Span(done, length, frames, most or frames, batch, samples.device, self.block)}
         after: list[Tensor] = []
-        for stage, size in zip(self.stages, self.state_sizes, strict=True):
-            span = reduce(_shorter, (spans[name] for name in stage.inputs))
-            spans[stage.name] = stage.node.output_span(span)
+        for part, size in zip(self.parts, self.state_sizes, strict=True):
+            span = reduce(_shorter, (spans[name] for name in part.inputs))
+            spans[part.name] = part.node.output_span(span)
             # What stays within its own invalid frame can do harm only through a gradient.
-            harmless = isinstance(stage.node, Pointwise | Delay) and not torch.is_grad_enabled()
-            ports = tuple(values[i] if harmless or i == self.source else span.clear(values[i]) for i in stage.inputs)
-            for name in stage.inputs:
-                if self._last_reader[name] == stage.name and name not in self.outputs:
+            harmless = isinstance(part.node, Pointwise | Delay) and not torch.is_grad_enabled()
+            ports = tuple(values[i] if harmless or i == self.source else span.clear(values[i]) for i in part.inputs)
+            for name in part.inputs:
+                if self._last_reader[name] == part.name and name not in self.outputs:
                     values.pop(name, None)
-            values[stage.name], own = stepper(stage, Inputs(ports, span), state[len(after) : len(after) + size])
+            values[part.name], own = stepper(part, Inputs(ports, span), state[len(after) : len(after) + size])
             after += own
         return [values[name] for name in self.outputs], tuple(after)
 
     def lengths(self, samples: N) -> list[N]:
         """How many frames each output has for a recording of `samples`."""
         counts: dict[str, Any] = {self.source: samples}
-        for stage in self.stages:
-            counts[stage.name] = stage.node.length(reduce(_least, (counts[name] for name in stage.inputs)))
+        for part in self.parts:
+            counts[part.name] = part.node.length(reduce(_least, (counts[name] for name in part.inputs)))
         return [counts[name] for name in self.outputs]
 
     def blocks(self, samples: int) -> int:
@@ -130,7 +130,7 @@ class Plan:
     def look_ahead(self, name: str) -> Fraction:
         """A frame of `name` depends on no audio that is more than this many seconds after its own time."""
         edge, audio = self.edges[name], self.edges[self.source].spec
-        together = any(stage.node.timing.together for stage in needed_stages(self.stages, [name]))
+        together = any(part.node.timing.together for part in needed_parts(self.parts, [name]))
         return (edge.delay + (self.per_block[name] if together else 1)) / edge.spec.rate - 1 / audio.rate
 
     def latency(self, name: str) -> Fraction:
@@ -138,27 +138,27 @@ class Plan:
         return (self.edges[name].delay + self.per_block[name]) / self.edges[name].spec.rate
 
 
-def needed_stages(stages: Sequence[Wired], outputs: Sequence[str], given: Collection[str] = ()) -> list[Wired]:
+def needed_parts(parts: Sequence[Part], outputs: Sequence[str], given: Collection[str] = ()) -> list[Part]:
     """Those that must run to give `outputs`, when the edges `given` are there already."""
-    wiring = nx.DiGraph([(name, stage.name) for stage in stages if stage.name not in given for name in stage.inputs])
+    wiring = nx.DiGraph([(name, part.name) for part in parts if part.name not in given for name in part.inputs])
     wiring.add_nodes_from(outputs)
     needed = set(outputs).union(*(nx.ancestors(wiring, name) for name in outputs))
-    return [stage for stage in stages if stage.name in needed and stage.name not in given]
+    return [part for part in parts if part.name in needed and part.name not in given]
 
 
-def _strides(stages: Sequence[Wired], outputs: Sequence[str]) -> dict[str, int]:
-    """What each stage's incoming delay must be a multiple of.
+def _strides(parts: Sequence[Part], outputs: Sequence[str]) -> dict[str, int]:
+    """What each part's incoming delay must be a multiple of.
 
     A chain of strided nodes pads once, at its head, for all of them: the same wait in one small buffer.
     """
     strides: dict[str, int] = {}
-    for stage in reversed(stages):
-        timing = stage.node.timing
-        readers = [other for other in stages if stage.name in other.inputs]
-        passes = len(readers) == 1 and stage.name not in outputs and timing.gives == 1 and not timing.delay
+    for part in reversed(parts):
+        timing = part.node.timing
+        readers = [other for other in parts if part.name in other.inputs]
+        passes = len(readers) == 1 and part.name not in outputs and timing.gives == 1 and not timing.delay
         # A decision may be read at another rate.
-        passes = passes and not stage.node.output.choices and readers[0].node.input.rate == stage.node.output.rate
-        strides[stage.name] = timing.takes * (strides[readers[0].name] if passes else 1)
+        passes = passes and not part.node.output.choices and readers[0].node.input.rate == part.node.output.rate
+        strides[part.name] = timing.takes * (strides[readers[0].name] if passes else 1)
     return strides
 
 

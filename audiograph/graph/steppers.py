@@ -6,19 +6,19 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from audiograph.graph.block import Wired
+from audiograph.graph.block import Part
 from audiograph.graph.node import Inputs, State
 
-Stepper = Callable[[Wired, Inputs, State], tuple[Tensor, State]]
+Stepper = Callable[[Part, Inputs, State], tuple[Tensor, State]]
 
 
-def step_whole(stage: Wired, inputs: Inputs, state: State) -> tuple[Tensor, State]:
-    return stage.node.step(inputs, state)
+def step_whole(part: Part, inputs: Inputs, state: State) -> tuple[Tensor, State]:
+    return part.node.step(inputs, state)
 
 
-def step_in_pieces(stage: Wired, inputs: Inputs, state: State) -> tuple[Tensor, State]:
+def step_in_pieces(part: Part, inputs: Inputs, state: State) -> tuple[Tensor, State]:
     """In pieces no larger than the node's `cap`."""
-    node = stage.node
+    node = part.node
     cap = node.cap(inputs.span.batch)
     blocks = inputs.span.frames // node.timing.takes
     if cap is None or blocks <= cap:

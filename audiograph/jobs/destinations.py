@@ -119,8 +119,8 @@ class _Sinks:
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline, self.types = pipeline, pipeline.registry.subclasses(Sink)
-        parts = {name: pipeline.parts[name] for name in pipeline.named(Sink)}
-        self.declared = {name: Outlet(name, part.kind, part.config, part.inputs) for name, part in parts.items()}
+        nodes = {name: pipeline.nodes[name] for name in pipeline.named(Sink)}
+        self.declared = {name: Outlet(name, node.kind, node.config, node.inputs) for name, node in nodes.items()}
         self.untaken = dict(self.declared)
         self.names = [*self.declared, *self.types]
 
@@ -200,7 +200,7 @@ class _Sinks:
         if reads == "audio and events":
             return (pipeline.source, *decoders) if decoders else ()
         if reads == "audio":
-            audio = [name for name in pipeline.tensor_nodes if pipeline.parts[name].instance.output.is_audio]
+            audio = [name for name in pipeline.tensor_nodes if pipeline.nodes[name].instance.output.is_audio]
             return ([pipeline.source, *audio, *(name for name in pipeline.outputs if name in audio)][-1],)
         if reads == "frames":
             return tuple(name for name in pipeline.outputs if name not in decoders)

@@ -22,7 +22,7 @@ from audiograph.data.reading import NoLabels, as_heard, read_dataset, require_ma
 from audiograph.data.store import FORMAT, FeatureStore, clip_row
 from audiograph.data.table import write_csv
 from audiograph.graph.node import Node
-from audiograph.graph.plan import needed_stages
+from audiograph.graph.plan import needed_parts
 from audiograph.jobs.shards import extract_shard
 from audiograph.jobs.workers import spread
 from audiograph.pipeline.model import save_model
@@ -70,8 +70,8 @@ def extract(
         if not (clips := [Clip(path, ()) for path in find_audio(Path(dataset)) or alone]):
             raise
         log.warning("No labels were found, so the store has none.")
-    clips = as_heard(clips, graph.pipeline.parts[graph.pipeline.source].instance)
-    if any(stage.node.eager for stage in needed_stages(graph.stages, [node])):
+    clips = as_heard(clips, graph.pipeline.nodes[graph.pipeline.source].instance)
+    if any(part.node.eager for part in needed_parts(graph.parts, [node])):
         workers = 1  # another library's model has threads of its own, which a fork would not copy
     _claim(folder)
     try:

@@ -42,7 +42,7 @@ def recordings(pipeline: Pipeline, inputs: Sequence[str], given: Mapping[str, An
 
     `given` holds further options, from the user's command.
     """
-    declared = pipeline.parts[pipeline.source].instance
+    declared = pipeline.nodes[pipeline.source].instance
     kinds = sorted([type(declared), *pipeline.registry.subclasses(Source).values()], key=lambda kind: kind.rank)
     names: dict[Any, list[str]] = {} if inputs else {type(declared): []}
     for name in inputs:

@@ -58,7 +58,7 @@ def node_names(pipeline: str) -> set[str]:
     if _is_exported(pipeline):
         return set(read_exported(Path(pipeline)).about["nodes"])
     kept = _kept(pipeline, {}, installed())
-    return set(kept.pipeline.parts if kept else resolve(pipeline, {}, installed()).nodes)
+    return set(kept.pipeline.nodes if kept else resolve(pipeline, {}, installed()).nodes)
 
 
 def _is_exported(pipeline: PipelineLike) -> bool:

@@ -88,7 +88,7 @@ def run(
 
     with Outlets(recordings, files, onsets, graph.pipeline.source) as outlets, closing(results):
         outlets.sinks += monitors
-        outlets.open(chosen, {name: graph.pipeline.parts[name].instance.output for name in outputs})
+        outlets.open(chosen, {name: graph.pipeline.nodes[name].instance.output for name in outputs})
         outlets.write(results)
     if journal:
         journal.discard()

@@ -10,7 +10,7 @@ from audiograph.runtime.graph import Graph, load
 def require_fitting_store(store: FeatureStore, graph: Graph, adopt: bool = False) -> None:
     """With `adopt`, the graph takes the weights that the store was extracted with."""
     pipeline, maker, node = graph.pipeline, load(store.model, registry=graph.pipeline.registry), store.node
-    change = first_change(pipeline, maker.pipeline, [node]) if node in pipeline.parts else (node, "type")
+    change = first_change(pipeline, maker.pipeline, [node]) if node in pipeline.nodes else (node, "type")
     if change:
         raise AudiographError(
             f"{store.folder} is stale for this pipeline: `{change[0]}` had another `{change[1]}`. Extract it again."

@@ -38,7 +38,7 @@ def export(graph: "Graph", out: str | os.PathLike[str]) -> None:
     if reason := _obstacle(plan):
         raise AudiographError(f"This pipeline cannot be exported, because of {reason}.")
     reference = graph.engine(plan.outputs, 1, compiled=False)
-    about = _sizes(reference.layout) | (pipeline.parts[decoders[0]].instance.settings() if decoders else {})
+    about = _sizes(reference.layout) | (pipeline.nodes[decoders[0]].instance.settings() if decoders else {})
     about["nodes"] = _nodes_around(pipeline, plan.outputs)
     try:
         with compiling():
@@ -89,8 +89,8 @@ def _nodes_around(pipeline: Pipeline, outputs: Sequence[str]) -> dict[str, Any]:
     if source.get("channel") == "all":
         source["channels"] = written[pipeline.source]["channels"]
     nodes = {pipeline.source: {"type": "file", **source}, **dict.fromkeys(outputs)}
-    for name, part in pipeline.parts.items():
-        if part.kind.role in ("decoder", "sink") and set(part.inputs) <= set(nodes):
+    for name, node in pipeline.nodes.items():
+        if node.kind.role in ("decoder", "sink") and set(node.inputs) <= set(nodes):
             nodes[name] = written[name]
     return nodes
 

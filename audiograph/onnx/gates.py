@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from audiograph.graph.block import Wired
+from audiograph.graph.block import Part
 from audiograph.graph.gate import Gated
 from audiograph.graph.node import Inputs, State
 
@@ -84,9 +84,9 @@ gate (frames, keep, real, output_in, held_in, done_in{before}) => (output, held,
 """
 
 
-def step_with_gates(stage: Wired, inputs: Inputs, state: State) -> tuple[Tensor, State]:
+def step_with_gates(part: Part, inputs: Inputs, state: State) -> tuple[Tensor, State]:
     """A trace cannot branch, so it gets a stand-in for the nodes behind a gate, which `expand_gates` replaces."""
-    node = stage.node
+    node = part.node
     if not isinstance(node, Gated):
         return node.step(inputs, state)
     keep, frames = node.kept_blocks(inputs.ports[1]), inputs.frames.unflatten(1, (-1, node.timing.takes))
@@ -96,16 +96,16 @@ def step_with_gates(stage: Wired, inputs: Inputs, state: State) -> tuple[Tensor,
     output, *after = torch.onnx.ops.symbolic_multi_out(
         f"{DOMAIN}::Gated",
         (frames, keep, node.real_frames(inputs), state[0][:, :0], *state),
-        {"stage": stage.name},
-        dtypes=[torch.float32, *(part.dtype for part in state)],
-        shapes=[shape, *(part.shape for part in state)],
+        {"part": part.name},
+        dtypes=[torch.float32, *(tensor.dtype for tensor in state)],
+        shapes=[shape, *(tensor.shape for tensor in state)],
         version=1,
     )
     return output, tuple(after)
 
 
 def expand_gates(model: Any, gates: dict[str, tuple[Gated, Any]]) -> None:
-    """`gates` has each stage's node, and the ONNX model of its inner plan."""
+    """`gates` has each part's node, and the ONNX model of its inner plan."""
     graph = model.graph
     for index in reversed(range(len(graph.node))):
         if (stand_in := graph.node[index]).domain == DOMAIN:
@@ -122,7 +122,7 @@ def expand_gates(model: Any, gates: dict[str, tuple[Gated, Any]]) -> None:
 def _loop(node: Gated, inner: Any, prefix: str) -> Any:
     import onnx
 
-    parts, rank = range(1, len(inner.graph.input) - 2), len(node.output.shape) + 2
+    numbers, rank = range(1, len(inner.graph.input) - 2), len(node.output.shape) + 2
     lists = ("before", "after", "carried", "passed", "worked", "skipped")
     text = _LOOP.format(
         takes=node.timing.takes,
@@ -131,10 +131,10 @@ def _loop(node: Gated, inner: Any, prefix: str) -> Any:
         rank=rank,
         ones=", ".join("1" * rank),
         hold="held_a = Slice (piece_a, minus_one, last, one)" if node.holds else "held_a = Identity (held_0)",
-        gather="\n".join(f"inner_state{n} = Gather (carried{n}, rows)" for n in parts),
-        scatter="\n".join(f"worked{n} = ScatterND (carried{n}, places, inner_next_state{n})" for n in parts),
-        copy="\n".join(f"skipped{n} = Identity (carried{n})" for n in parts),
-        **{name: "".join(f", {name}{n}" for n in parts) for name in lists},
+        gather="\n".join(f"inner_state{n} = Gather (carried{n}, rows)" for n in numbers),
+        scatter="\n".join(f"worked{n} = ScatterND (carried{n}, places, inner_next_state{n})" for n in numbers),
+        copy="\n".join(f"skipped{n} = Identity (carried{n})" for n in numbers),
+        **{name: "".join(f", {name}{n}" for n in numbers) for name in lists},
     )
     loop = onnx.parser.parse_graph(text)
     work = next(graph for graph in _graphs(loop) if graph.name == "work")
@@ -162,9 +162,9 @@ def _rename(outer: Any, new: Any) -> None:
                 names[:] = [name and new(name) for name in names]
 
 
-def _splice(graph: Any, index: int, part: Any) -> None:
-    """Put the nodes and weights of `part` in the place of one node."""
+def _splice(graph: Any, index: int, inner: Any) -> None:
+    """Put the nodes and weights of `inner` in the place of one node."""
     del graph.node[index]
-    for offset, node in enumerate(part.node):
+    for offset, node in enumerate(inner.node):
         graph.node.insert(index + offset, node)
-    graph.initializer.extend(part.initializer)
+    graph.initializer.extend(inner.initializer)

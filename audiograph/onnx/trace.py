@@ -24,7 +24,7 @@ class Trace:
 
     def __init__(self, plan: Plan, most_blocks: int, restarts: bool = False) -> None:
         """One that `restarts` takes any state at a stream's start, and not only zeros."""
-        self._gates = {stage.name: stage.node for stage in plan.stages if isinstance(stage.node, Gated)}
+        self._gates = {part.name: part.node for part in plan.parts if isinstance(part.node, Gated)}
         self.behind_gates = {
             name: Trace(node.inner, most_blocks * plan.per_block[name] // node.timing.gives, not node.holds)
             for name, node in self._gates.items()
@@ -32,7 +32,7 @@ class Trace:
         self.most_blocks = most_blocks
         # An example size of 1 would be frozen into the model without a complaint.
         batch, blocks = 2, 5
-        state = (torch.zeros(batch, dtype=torch.int64), *(part.clone() for part in plan.initial_state(batch, _CPU)))
+        state = (torch.zeros(batch, dtype=torch.int64), *(tensor.clone() for tensor in plan.initial_state(batch, _CPU)))
         samples = torch.zeros(batch, blocks, plan.block, *plan.edges[plan.source].spec.shape)
         example = samples, torch.full((batch,), 2**40), state
         free = torch.export.Dim.DYNAMIC
@@ -80,14 +80,14 @@ class _Step(nn.Module):
     def __init__(self, plan: Plan, most_blocks: int, restarts: bool) -> None:
         super().__init__()
         self.plan, self.most = plan, most_blocks * plan.block
-        self.stages = nn.ModuleList(stage.node for stage in plan.stages)
-        self.starts = [part if restarts or part.any() else None for part in plan.initial_state(1, _CPU)]
+        self.parts = nn.ModuleList(part.node for part in plan.parts)
+        self.starts = [tensor if restarts or tensor.any() else None for tensor in plan.initial_state(1, _CPU)]
 
     def forward(self, samples: Tensor, length: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         plan, (done, *given) = self.plan, state
-        for index, (start, part) in enumerate(zip(self.starts, given, strict=True)):
+        for index, (start, tensor) in enumerate(zip(self.starts, given, strict=True)):
             if start is not None:
-                given[index] = unless_steady(torch.where(_spread(done == 0, part), start, part), part)
+                given[index] = unless_steady(torch.where(_spread(done == 0, tensor), start, tensor), tensor)
         audio = samples.flatten(1, 2)
         heard = done[:, None] * plan.block + torch.arange(audio.shape[1]) < length[:, None]
         audio = unless_steady(torch.where(_spread(heard, audio), audio, 0.0), audio)

@@ -19,7 +19,7 @@ from audiograph.pipeline.recipe import Recipe, read_recipe
 
 
 @attrs.frozen
-class Part:
+class PipelineNode:
     """One node of a pipeline. A sink has no `instance`: it is made when it has somewhere to write."""
 
     type: str
@@ -39,9 +39,9 @@ class Part:
 
 @attrs.frozen
 class Pipeline:
-    """Validated and built. `parts` come after those that feed them."""
+    """Validated and built. `nodes` come after those that feed them."""
 
-    parts: dict[str, Part]
+    nodes: dict[str, PipelineNode]
     outputs: tuple[str, ...]
     recipe: Recipe
     places: Places
@@ -49,7 +49,7 @@ class Pipeline:
     model: Path | None
 
     def named(self, base: type) -> list[str]:
-        return [name for name, part in self.parts.items() if issubclass(part.kind, base)]
+        return [name for name, node in self.nodes.items() if issubclass(node.kind, base)]
 
     @property
     def source(self) -> str:
@@ -58,30 +58,30 @@ class Pipeline:
     @property
     def tensor_nodes(self) -> list[str]:
         """All but the source, the decoders and the sinks."""
-        return [name for name, part in self.parts.items() if part.is_tensor_node]
+        return [name for name, node in self.nodes.items() if node.is_tensor_node]
 
     @property
     def heads(self) -> list[str]:
-        return [name for name, part in self.parts.items() if part.kind.role == "head"]
+        return [name for name, node in self.nodes.items() if node.kind.role == "head"]
 
     @property
     def frontends(self) -> list[str]:
         """The nodes that turn audio into frames."""
-        nodes = {name: self.parts[name].instance for name in self.tensor_nodes}
-        return [name for name, node in nodes.items() if node.input.is_audio and not node.output.is_audio]
+        built = {name: self.nodes[name].instance for name in self.tensor_nodes}
+        return [name for name, node in built.items() if node.input.is_audio and not node.output.is_audio]
 
     def upstream(self, names: Collection[str]) -> set[str]:
         """`names`, and every node that feeds them."""
         found = set(names)
-        for name in reversed(self.parts):
+        for name in reversed(self.nodes):
             if name in found:
-                found.update(self.parts[name].inputs)
+                found.update(self.nodes[name].inputs)
         return found
 
     def requires(self) -> dict[str, str]:
         """The package of each plugin in use that does not ship with audiograph, by `kind type`."""
         written = self.recipe.written
-        used = [("node", part.type) for part in self.parts.values()]
+        used = [("node", node.type) for node in self.nodes.values()]
         used += [("augmentation", each["type"]) for each in written["augment"].values()]
         stages = [written, *written.get("stages", {}).values(), *written.get("heads", {}).values()]
         used += [(kind, stage[kind]["type"]) for stage in stages for kind in ("loss", "objective") if kind in stage]
@@ -90,45 +90,45 @@ class Pipeline:
 
     def written(self) -> dict[str, Any]:
         """The pipeline as plain data that stands alone, with every default spelled out."""
-        nodes = {}
-        for name, part in self.parts.items():
-            positional = all(port.isdigit() for port in part.ports)
-            wiring = part.inputs[0] if len(part.ports) == 1 else list(part.inputs) if positional else part.ports
-            nodes[name] = {"type": part.type, **({"input": wiring} if wiring else {}), **unstructure(part.config)}
-        outputs = {} if self.outputs == _default_outputs(self.parts) else {"outputs": list(self.outputs)}
-        return {"nodes": nodes, **outputs, "train": self.recipe.written}
+        plain = {}
+        for name, node in self.nodes.items():
+            positional = all(port.isdigit() for port in node.ports)
+            wiring = node.inputs[0] if len(node.ports) == 1 else list(node.inputs) if positional else node.ports
+            plain[name] = {"type": node.type, **({"input": wiring} if wiring else {}), **unstructure(node.config)}
+        outputs = {} if self.outputs == _default_outputs(self.nodes) else {"outputs": list(self.outputs)}
+        return {"nodes": plain, **outputs, "train": self.recipe.written}
 
 
 def outline(draft: Draft) -> Pipeline:
     """The pipeline with its options and wiring checked, and no node built."""
-    parts: dict[str, Part] = {}
+    nodes: dict[str, PipelineNode] = {}
     for name in _in_order(draft):
         entry = draft.nodes[name]
         with draft.places.blame("nodes", name):
             config = structure(entry.kind.Config, entry.options)
         with draft.places.blame("nodes", name, "input"):
-            parts[name] = Part(entry.type, entry.kind, config, _ports(entry))
-    return Pipeline(parts, _outputs(draft, parts), read_recipe(draft), draft.places, draft.registry, draft.model)
+            nodes[name] = PipelineNode(entry.type, entry.kind, config, _ports(entry))
+    return Pipeline(nodes, _outputs(draft, nodes), read_recipe(draft), draft.places, draft.registry, draft.model)
 
 
 def build(draft: Draft) -> Pipeline:
     pipeline = outline(draft)
-    built: dict[str, Part] = {}
+    built: dict[str, PipelineNode] = {}
     sizes: list[int] = []
-    for name, part in pipeline.parts.items():
+    for name, node in pipeline.nodes.items():
         with draft.places.blame("nodes", name, "input"):
-            _require_kinds(part, built)
-            if part.kind.role != "sink" and not part.kind.any_rate:
-                require_same_grid({feeder: built[feeder].instance.output for feeder in part.inputs})
-        with draft.places.blame("nodes", name), part.kind.counting(sizes):
-            built[name] = part if part.kind.role == "sink" else attrs.evolve(part, instance=instance_of(part, built))
-    return attrs.evolve(pipeline, parts=built)
+            _require_kinds(node, built)
+            if node.kind.role != "sink" and not node.kind.any_rate:
+                require_same_grid({feeder: built[feeder].instance.output for feeder in node.inputs})
+        with draft.places.blame("nodes", name), node.kind.counting(sizes):
+            built[name] = node if node.kind.role == "sink" else attrs.evolve(node, instance=instance_of(node, built))
+    return attrs.evolve(pipeline, nodes=built)
 
 
-def instance_of(part: Part, parts: dict[str, Part]) -> Any:
-    """A new node, from the specs of the built `parts` that feed it."""
-    specs = {port: parts[feeder].instance.output for port, feeder in part.ports.items()}
-    return part.kind.made(part.config, *specs.values()) if "0" in specs else part.kind.made(part.config, **specs)
+def instance_of(node: PipelineNode, nodes: dict[str, PipelineNode]) -> Any:
+    """A new node, from the specs of the built `nodes` that feed it."""
+    specs = {port: nodes[feeder].instance.output for port, feeder in node.ports.items()}
+    return node.kind.made(node.config, *specs.values()) if "0" in specs else node.kind.made(node.config, **specs)
 
 
 def _in_order(draft: Draft) -> list[str]:
@@ -181,25 +181,25 @@ def _ports(entry: Entry) -> dict[str, str]:
     return {name: given[name] for name in names if name in given}
 
 
-def _require_kinds(entry: Part, parts: dict[str, Part]) -> None:
+def _require_kinds(entry: PipelineNode, nodes: dict[str, PipelineNode]) -> None:
     is_sink = issubclass(entry.kind, Sink)
     reads = entry.kind.reads if is_sink else "frames"
-    given = {feeder: _gives(parts[feeder]) for feeder in entry.inputs}
+    given = {feeder: _gives(nodes[feeder]) for feeder in entry.inputs}
     if reads == "audio":
-        if list(given.values()) != ["frames"] or not parts[entry.inputs[0]].instance.output.is_audio:
+        if list(given.values()) != ["frames"] or not nodes[entry.inputs[0]].instance.output.is_audio:
             raise PipelineError(f"`{entry.type}` reads one node that gives audio. Name it as the `input`.")
         return
     if reads == "audio and events":
-        has_audio = any(gives == "frames" and parts[name].instance.output.is_audio for name, gives in given.items())
+        has_audio = any(gives == "frames" and nodes[name].instance.output.is_audio for name, gives in given.items())
         if not has_audio or "events" not in given.values() or "nothing" in given.values():
-            source = next(iter(parts))
-            events = next((name for name, part in parts.items() if _gives(part) == "events"), "events")
+            source = next(iter(nodes))
+            events = next((name for name, node in nodes.items() if _gives(node) == "events"), "events")
             message = f"reads audio, and the events of an `events` node. Write `input: [{source}, {events}]`."
             raise PipelineError(f"`{entry.type}` {message}")
         return
     for feeder, gives in given.items():
         if gives == "nothing" or reads not in (gives, "all"):
-            fitting = [name for name, part in parts.items() if _gives(part) == reads]
+            fitting = [name for name, node in nodes.items() if _gives(node) == reads]
             fix = f"Write `input: {fitting[-1]}`." if fitting else "Name another `input`."
             if is_sink and gives == "frames":
                 fix = fix if fitting else "Put an `events` node before it."
@@ -207,22 +207,22 @@ def _require_kinds(entry: Part, parts: dict[str, Part]) -> None:
             raise PipelineError(f"`{entry.type}` reads {reads}, but `{feeder}` gives {gives}. {fix}")
 
 
-def _gives(part: Part) -> str:
-    return "nothing" if issubclass(part.kind, Sink) else "events" if issubclass(part.kind, Decoder) else "frames"
+def _gives(node: PipelineNode) -> str:
+    return "nothing" if issubclass(node.kind, Sink) else "events" if issubclass(node.kind, Decoder) else "frames"
 
 
-def _default_outputs(parts: dict[str, Part]) -> tuple[str, ...]:
+def _default_outputs(nodes: dict[str, PipelineNode]) -> tuple[str, ...]:
     """Those that feed a sink, a decoder or nothing."""
-    inner = {feeder for part in parts.values() if part.is_tensor_node for feeder in part.inputs}
-    outer = {feeder for part in parts.values() if not part.is_tensor_node for feeder in part.inputs}
-    return tuple(n for n, part in parts.items() if part.kind.role != "sink" and (n in outer or n not in inner))
+    inner = {feeder for node in nodes.values() if node.is_tensor_node for feeder in node.inputs}
+    outer = {feeder for node in nodes.values() if not node.is_tensor_node for feeder in node.inputs}
+    return tuple(n for n, node in nodes.items() if node.kind.role != "sink" and (n in outer or n not in inner))
 
 
-def _outputs(draft: Draft, parts: dict[str, Part]) -> tuple[str, ...]:
+def _outputs(draft: Draft, nodes: dict[str, PipelineNode]) -> tuple[str, ...]:
     if not draft.outputs:
-        return _default_outputs(parts)
+        return _default_outputs(nodes)
     names = draft.outputs if isinstance(draft.outputs, list | tuple) else [draft.outputs]
-    known = [name for name, part in parts.items() if part.kind.role != "sink"]
+    known = [name for name, node in nodes.items() if node.kind.role != "sink"]
     for name in names:
         if name not in known:
             raise draft.places.error(("outputs",), f"`{name}` is no node with an output. {suggest(name, known)}")

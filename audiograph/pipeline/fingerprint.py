@@ -25,13 +25,13 @@ def fingerprint(pipeline: Pipeline, names: Collection[str] | None = None) -> str
 
     Without `names` it covers every node but the sinks, and the `train:` section.
     """
-    chosen = {name: part for name, part in pipeline.parts.items() if names is None or name in names}
-    digest = _Digest({_package(base.__module__) for part in chosen.values() for base in part.kind.__mro__})
+    chosen = {name: node for name, node in pipeline.nodes.items() if names is None or name in names}
+    digest = _Digest({_package(base.__module__) for node in chosen.values() for base in node.kind.__mro__})
     digest.add([framework_code(), pipeline.recipe.written if names is None else None])
-    for name, part in chosen.items():
-        if part.instance is not None:
-            digest.add([name, part.ports, repr(part.config), repr(part.instance.output), part.instance.makeup()])
-            for path in part.instance.files():
+    for name, node in chosen.items():
+        if node.instance is not None:
+            digest.add([name, node.ports, repr(node.config), repr(node.instance.output), node.instance.makeup()])
+            for path in node.instance.files():
                 digest.add(_content(path))
     return digest.hash.hexdigest()
 

@@ -15,7 +15,7 @@ from audiograph.core.ends import Source
 from audiograph.core.errors import AudiographError, PipelineError, StaleWeightsError
 from audiograph.core.files import whole_file
 from audiograph.core.options import fields_of, owner_of
-from audiograph.pipeline.build import Part, Pipeline, outline
+from audiograph.pipeline.build import Pipeline, PipelineNode, outline
 from audiograph.pipeline.fingerprint import makeup_digest
 from audiograph.pipeline.resolve import FORMAT, PIPELINE_FILE, WEIGHTS_FILE, resolve
 
@@ -70,7 +70,7 @@ def _copy_inputs(pipeline: Pipeline, written: dict[str, Any], folder: Path) -> d
     """Let nodes copy the models that they read, and point their `written` options at the copies' final place."""
     copies = {}
     for name in pipeline.tensor_nodes:
-        for option, path in pipeline.parts[name].instance.save_copy(folder / name).items():
+        for option, path in pipeline.nodes[name].instance.save_copy(folder / name).items():
             written[name][option] = (COPIES_FOLDER / path.relative_to(folder)).as_posix()
             copies[name] = folder / name
     return copies
@@ -80,7 +80,7 @@ def _weights(pipeline: Pipeline, names: Collection[str]) -> dict[str, torch.Tens
     return {
         f"{name}.{key}": value.cpu().clone(memory_format=torch.contiguous_format)
         for name in names
-        for key, value in pipeline.parts[name].instance.state_dict().items()
+        for key, value in pipeline.nodes[name].instance.state_dict().items()
     }
 
 
@@ -116,7 +116,7 @@ def load_weights(pipeline: Pipeline) -> set[str]:
     for name in saved:
         own = {key.removeprefix(f"{name}."): value for key, value in weights.items() if owner_of(key) == name}
         try:
-            pipeline.parts[name].instance.load_state_dict(own)
+            pipeline.nodes[name].instance.load_state_dict(own)
         except RuntimeError as error:
             raise pipeline.places.error(("nodes", name), f"the saved weights do not fit. {error}") from error
     return saved
@@ -134,31 +134,31 @@ def _require_same(pipeline: Pipeline, original: Pipeline, trained: set[str]) -> 
 
 def first_change(pipeline: Pipeline, original: Pipeline, names: Collection[str]) -> tuple[str, str] | None:
     """A node and option, among `names` and all that feeds them, that computes something else than it did."""
-    pending = [name for name in pipeline.parts if name in names]
+    pending = [name for name in pipeline.nodes if name in names]
     for name in pending:
-        part, before = pipeline.parts[name], original.parts.get(name)
+        node, before = pipeline.nodes[name], original.nodes.get(name)
         if before is None:
             option = "type"
-        elif issubclass(part.kind, Source):
-            ours, theirs = (each.kind(each.config).output for each in (part, before))
+        elif issubclass(node.kind, Source):
+            ours, theirs = (each.kind(each.config).output for each in (node, before))
             option = "sample_rate" if ours.rate != theirs.rate else "channels" if ours != theirs else ""
-        elif part.type != before.type or _feeders(pipeline, name) != _feeders(original, name):
-            option = "type" if part.type != before.type else "input"
+        elif node.type != before.type or _feeders(pipeline, name) != _feeders(original, name):
+            option = "type" if node.type != before.type else "input"
         else:
-            option = _changed_option(part, before)
+            option = _changed_option(node, before)
         if option:
             return name, option
         pending += [feeder for feeder in _feeders(pipeline, name).values() if feeder not in pending]
     return None
 
 
-def _changed_option(part: Part, before: Part) -> str:
-    for option, field in fields_of(part.kind.Config).items():
-        if field.metadata.get("retrain", True) and getattr(part.config, field.name) != getattr(
+def _changed_option(node: PipelineNode, before: PipelineNode) -> str:
+    for option, field in fields_of(node.kind.Config).items():
+        if field.metadata.get("retrain", True) and getattr(node.config, field.name) != getattr(
             before.config, field.name
         ):
-            comparable = option in part.kind.path_options and part.instance is not None and before.instance is not None
-            is_copy = comparable and makeup_digest(part.instance) == makeup_digest(before.instance)
+            comparable = option in node.kind.path_options and node.instance is not None and before.instance is not None
+            is_copy = comparable and makeup_digest(node.instance) == makeup_digest(before.instance)
             if not is_copy:
                 return option
     return ""
@@ -168,7 +168,7 @@ def _feeders(pipeline: Pipeline, name: str) -> dict[str, str]:
     """By port, looking through the nodes that leave their input as it is."""
 
     def origin(feeder: str) -> str:
-        part = pipeline.parts[feeder]
-        return origin(part.inputs[0]) if part.kind.transparent else feeder
+        node = pipeline.nodes[feeder]
+        return origin(node.inputs[0]) if node.kind.transparent else feeder
 
-    return {port: origin(feeder) for port, feeder in pipeline.parts[name].ports.items()}
+    return {port: origin(feeder) for port, feeder in pipeline.nodes[name].ports.items()}

@@ -16,7 +16,7 @@ from audiograph.core.ends import Samples
 from audiograph.core.frames import Outputs
 from audiograph.core.options import owner_of
 from audiograph.core.spec import Spec
-from audiograph.graph.block import Wired
+from audiograph.graph.block import Part
 from audiograph.graph.gate import Gate, Gated
 from audiograph.graph.node import Inputs, Node
 from audiograph.graph.plan import Plan
@@ -40,14 +40,14 @@ class Usage:
     """What a graph's selectors chose and its gates kept. Run it with `outputs`, and `add` the results."""
 
     def __init__(self, graph: Graph) -> None:
-        gates = [stage for stage in graph.stages if isinstance(stage.node, Gate)]
-        gated = [stage.node for stage in graph.plan().stages if isinstance(stage.node, Gated)]
+        gates = [part for part in graph.parts if isinstance(part.node, Gate)]
+        gated = [part.node for part in graph.plan().parts if isinstance(part.node, Gated)]
         seconds = {node.gate: node.timing.takes / node.input.rate for node in gated}
-        rates = {stage.name: stage.node.output.rate for stage in graph.stages}
+        rates = {part.name: part.node.output.rate for part in graph.parts}
         self._blocks = {  # in frames of the edge that opens each gate
-            stage.inputs[1]: max(1, round(seconds[stage.name] * rates.get(stage.inputs[1], 0)))
-            for stage in gates
-            if stage.name in seconds
+            part.inputs[1]: max(1, round(seconds[part.name] * rates.get(part.inputs[1], 0)))
+            for part in gates
+            if part.name in seconds
         }
         self._choices = {name: graph.nodes[name].output for name in graph.selectors}
         self.outputs = [*self._choices, *self._blocks]
@@ -87,21 +87,21 @@ def usage_on(graph: Graph, samples: Samples) -> Usage:
     return usage
 
 
-def _multiply_adds(graph: Graph, plan: Plan, stage: Wired, usage: Usage) -> float:
+def _multiply_adds(graph: Graph, plan: Plan, part: Part, usage: Usage) -> float:
     """For a second of audio. A node that a selector steers counts each length as often as it was chosen."""
-    specs, takes = [plan.edges[name].spec for name in stage.inputs], stage.node.timing.takes
-    if stage.node.whole_clip:
+    specs, takes = [plan.edges[name].spec for name in part.inputs], part.node.timing.takes
+    if part.node.whole_clip:
         takes *= max(1, int(5 * specs[0].rate / takes))
-    selector = next((owner_of(name) for name, spec in zip(stage.inputs, specs, strict=True) if spec.choices), None)
-    shares = usage.shares(selector) if selector in usage.outputs and stage.node.per_decision else [1.0]
+    selector = next((owner_of(name) for name, spec in zip(part.inputs, specs, strict=True) if spec.choices), None)
+    shares = usage.shares(selector) if selector in usage.outputs and part.node.per_decision else [1.0]
     total = 0.0
     for choice, share in enumerate(shares):
         ports = tuple(torch.zeros(1, takes, *spec.shape, device=graph.device) for spec in specs)
         for port, spec in zip(ports, specs, strict=True):
             port[..., choice] = bool(spec.choices)
-        state = tuple(part.to(graph.device) for part in stage.node.initial_state(1))
+        state = tuple(tensor.to(graph.device) for tensor in part.node.initial_state(1))
         with FlopCounterMode(display=False) as counter, torch.no_grad(), sdpa_kernel(SDPBackend.MATH):
-            stage.node.step(Inputs(ports, Span(0, None, takes, takes, 1, graph.device)), state)
+            part.node.step(Inputs(ports, Span(0, None, takes, takes, 1, graph.device)), state)
         total += float(share) * counter.get_total_flops() / 2 * specs[0].rate / takes
     return total
 
@@ -111,18 +111,18 @@ def accounts(graph: Graph, usage: Usage) -> list[Account]:
     pipeline = graph.pipeline
     plan = graph.plan([pipeline.source, *pipeline.tensor_nodes], gated=False)
     work: Counter[str] = Counter()
-    for stage in plan.stages:
-        work[stage.owner] += int(_multiply_adds(graph, plan, stage, usage))
+    for part in plan.parts:
+        work[part.owner] += int(_multiply_adds(graph, plan, part, usage))
     found = []
-    for name, part in pipeline.parts.items():
-        account = Account(name, part.type, part.inputs)
-        if part.instance is not None:
-            grid = getattr(part.instance, "input", part.instance.output)
-            options = attrs.asdict(part.config, recurse=False)
+    for name, node in pipeline.nodes.items():
+        account = Account(name, node.type, node.inputs)
+        if node.instance is not None:
+            grid = getattr(node.instance, "input", node.instance.output)
+            options = attrs.asdict(node.config, recurse=False)
             durations = {key: _in_force(value, grid) for key, value in options.items() if _has_durations(value)}
             account = attrs.evolve(account, durations=durations)
         if name in plan.edges:
-            count = sum(p.numel() for p in part.instance.parameters()) if isinstance(part.instance, Node) else 0
+            count = sum(p.numel() for p in node.instance.parameters()) if isinstance(node.instance, Node) else 0
             spec, ahead = plan.edges[name].spec, plan.look_ahead(name)
             account = attrs.evolve(account, spec=spec, look_ahead=ahead, parameters=count, multiply_adds=work[name])
         found.append(account)

@@ -21,11 +21,11 @@ class TorchEngine(Engine):
         super().__init__(layout_of(plan), description)
         self.plan, self.device = plan, device
 
-    def behind_gate(self, stage: str) -> Engine:
-        return TorchEngine(inner_plans(self.plan)[stage], self.device)
+    def behind_gate(self, part: str) -> Engine:
+        return TorchEngine(inner_plans(self.plan)[part], self.device)
 
     def initial_state(self, batch: int) -> list[Any]:
-        return [part.clone() for part in self.plan.initial_state(batch, self.device)]
+        return [tensor.clone() for tensor in self.plan.initial_state(batch, self.device)]
 
     def step(self, samples: Samples, state: list[Any], done: Sequence[int]) -> tuple[list[Samples], list[Any]]:
         return self._step(samples, state, done, None)
@@ -47,10 +47,10 @@ class TorchEngine(Engine):
         self, samples: Samples, state: list[Any], done: Sequence[int], length: int | None
     ) -> tuple[list[Samples], list[Any]]:
         start = done[0] if len(set(done)) == 1 else torch.tensor(done, device=self.device)
-        tensors = tuple(torch.as_tensor(part) for part in state)
+        tensors = tuple(torch.as_tensor(tensor) for tensor in state)
         outputs, after = self.plan.step(torch.from_numpy(samples).to(self.device), tensors, start, length)
         # Copies: a view would keep a whole block alive, and could be shared with an output.
-        return [output.cpu().numpy() for output in outputs], [part.clone() for part in after]
+        return [output.cpu().numpy() for output in outputs], [tensor.clone() for tensor in after]
 
 
 def layout_of(plan: Plan) -> Layout:
@@ -60,10 +60,10 @@ def layout_of(plan: Plan) -> Layout:
     }
     lead_in = max(1, *(-(-edge.delay // plan.per_block[name]) for name, edge in plan.edges.items()))
     plans = [plan, *inner_plans(plan).values()]
-    modules = (module for each in plans for stage in each.stages for module in stage.node.modules())
+    modules = (module for each in plans for part in each.parts for module in part.node.modules())
     recurrent = any(isinstance(module, Recurrent) for module in modules)
     most = int((_MOST_RECURRENT_SECONDS if recurrent else _MOST_SECONDS) * source.rate / plan.block)
-    for stage in plan.stages:
-        if cap := stage.node.cap(1):
-            most = min(most, cap * stage.node.timing.gives // plan.per_block[stage.name])
+    for part in plan.parts:
+        if cap := part.node.cap(1):
+            most = min(most, cap * part.node.timing.gives // plan.per_block[part.name])
     return Layout(source, plan.block, outputs, lead_in, plan.blocks(1) + 2, max(8, most))

@@ -27,39 +27,39 @@ class GatedEngine(TorchEngine):
 
     def __init__(self, plan: Plan, make: Callable[[Plan], Engine]) -> None:
         super().__init__(plan, torch.device("cpu"), "compiled for ONNX Runtime, split at the gate")
-        self._gates = [(s, s.node, make(s.node.inner)) for s in plan.stages if isinstance(s.node, Gated)]
-        inner = [stage.name for stage, _, _ in self._gates]
+        self._gates = [(s, s.node, make(s.node.inner)) for s in plan.parts if isinstance(s.node, Gated)]
+        inner = [part.name for part, _, _ in self._gates]
         front = copy.copy(plan)
-        front.stages = [stage for stage in plan.stages if stage.name not in inner]
+        front.parts = [part for part in plan.parts if part.name not in inner]
         # The plan's order holds: a gate's delays, which are no gates, keep their state's place.
-        sizes = dict(zip((stage.name for stage in plan.stages), plan.state_sizes, strict=True))
+        sizes = dict(zip((part.name for part in plan.parts), plan.state_sizes, strict=True))
         owners = [name for name, size in sizes.items() for _ in range(size)]
-        self._parts = {name: [n for n, owner in enumerate(owners) if owner == name] for name in inner}
-        self._front_parts = [n for n, owner in enumerate(owners) if owner not in inner]
-        front.state_sizes = [sizes[stage.name] for stage in front.stages]
-        read = [name for stage, _, _ in self._gates for name in stage.inputs]
+        self._places = {name: [n for n, owner in enumerate(owners) if owner == name] for name in inner}
+        self._front_places = [n for n, owner in enumerate(owners) if owner not in inner]
+        front.state_sizes = [sizes[part.name] for part in front.parts]
+        read = [name for part, _, _ in self._gates for name in part.inputs]
         front.outputs = tuple(dict.fromkeys([*(name for name in plan.outputs if name not in inner), *read]))
         self._front = make(front)
 
     def initial_state(self, batch: int) -> list[Any]:
-        return [part.numpy() for part in super().initial_state(batch)]
+        return [tensor.numpy() for tensor in super().initial_state(batch)]
 
     def step(self, samples: Samples, state: list[Any], done: Sequence[int]) -> tuple[list[Samples], list[Any]]:
         state = list(state)
-        outputs = _step_parts(self._front, samples, state, self._front_parts, done)
+        outputs = _step_places(self._front, samples, state, self._front_places, done)
         values = dict(zip(self._front.layout.outputs, outputs, strict=True))
-        for stage, node, engine in self._gates:
-            (frames, flags), parts = (values[name] for name in stage.inputs), self._parts[stage.name]
-            stride, lead = self.plan.per_block[stage.inputs[1]], self.plan.edges[stage.inputs[1]].delay
+        for part, node, engine in self._gates:
+            (frames, flags), places = (values[name] for name in part.inputs), self._places[part.name]
+            stride, lead = self.plan.per_block[part.inputs[1]], self.plan.edges[part.inputs[1]].delay
             keep = flags.reshape(len(flags), -1, node.timing.takes).max(2) > 0
-            held, kept = state[parts[0]], state[parts[1]]
+            held, kept = state[places[0]], state[places[1]]
             # When all rows and blocks agree, as in one stream's single step, nothing needs gathering.
             if not keep.any():
                 output = held.repeat(keep.shape[1] * node.timing.gives, 1)
                 if not node.holds:
                     kept[:] = 0
             elif keep.all() and min(done) * stride >= lead and (node.holds or kept.all()):
-                (output,) = _step_parts(engine, frames, state, parts[2:], kept.tolist())
+                (output,) = _step_places(engine, frames, state, places[2:], kept.tolist())
                 kept += keep.shape[1]
                 if node.holds:
                     held[:] = output[:, -1:]
@@ -67,28 +67,28 @@ class GatedEngine(TorchEngine):
                 size = frames.shape[1]
                 span = Span(torch.tensor(done), None, size, size, len(frames), self.device, stride, lead)
                 inputs = Inputs((torch.from_numpy(frames), span.clear(torch.from_numpy(flags))), span)
-                own = tuple(torch.from_numpy(state[n]) for n in parts)
+                own = tuple(torch.from_numpy(state[n]) for n in places)
                 output = node.advance(inputs, own, partial(_inner_step, engine)).numpy()
-            values[stage.name] = output
+            values[part.name] = output
         return [values[name] for name in self.plan.outputs], state
 
 
 def splits_at_gates(plan: Plan) -> bool:
     """Whether it has gates, and nothing reads what comes from behind them."""
     gated = inner_plans(plan)
-    return bool(gated) and not any(name in gated for stage in plan.stages for name in stage.inputs)
+    return bool(gated) and not any(name in gated for part in plan.parts for name in part.inputs)
 
 
-def _step_parts(
-    engine: Engine, frames: Samples, state: list[Any], parts: list[int], done: Sequence[int]
+def _step_places(
+    engine: Engine, frames: Samples, state: list[Any], places: list[int], done: Sequence[int]
 ) -> list[Samples]:
-    """Steps an engine on its own `parts` of the state, and replaces those."""
-    outputs, after = engine.step(frames, [state[n] for n in parts], done)
-    for n, part in zip(parts, after, strict=True):
-        state[n] = part
+    """Steps an engine on its own `places` of the state, and replaces those."""
+    outputs, after = engine.step(frames, [state[n] for n in places], done)
+    for n, tensor in zip(places, after, strict=True):
+        state[n] = tensor
     return outputs
 
 
 def _inner_step(engine: Engine, frames: Tensor, state: State, done: Any, _: object) -> tuple[list[Tensor], State]:
-    outputs, after = engine.step(frames.numpy(), [part.numpy() for part in state], done.tolist())
+    outputs, after = engine.step(frames.numpy(), [tensor.numpy() for tensor in state], done.tolist())
     return [torch.from_numpy(output) for output in outputs], tuple(map(torch.from_numpy, after))

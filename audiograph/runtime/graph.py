@@ -18,11 +18,11 @@ from audiograph.core.events import Events
 from audiograph.core.frames import Outputs, one_row
 from audiograph.core.registry import Registry, installed
 from audiograph.core.spec import Spec
-from audiograph.graph.block import Wired, flatten
+from audiograph.graph.block import Part, flatten
 from audiograph.graph.gating import behind_gates, with_open_gates
-from audiograph.graph.head import UNDONE, logits_stage
+from audiograph.graph.head import UNDONE, undoing_part
 from audiograph.graph.node import Inputs, State
-from audiograph.graph.plan import Plan, needed_stages
+from audiograph.graph.plan import Plan, needed_parts
 from audiograph.graph.steppers import Stepper, step_in_pieces
 from audiograph.pipeline.build import Pipeline, build
 from audiograph.pipeline.model import heard_by, load_weights, require_no_model, save_model
@@ -59,13 +59,13 @@ class Graph(nn.Module, Model):
         self.pipeline, self.source = pipeline, pipeline.source
         self.nodes = Nodes()
         wired = [
-            Wired(name, pipeline.parts[name].instance, pipeline.parts[name].inputs) for name in pipeline.tensor_nodes
+            Part(name, pipeline.nodes[name].instance, pipeline.nodes[name].inputs) for name in pipeline.tensor_nodes
         ]
         for each in wired:
             self.nodes._modules[each.name] = each.node
-        self.stages = [
+        self.parts = [
             *flatten(wired),
-            *(logits_stage(n, self.nodes[n]) for n in pipeline.heads if not self.nodes[n].logits_part),
+            *(undoing_part(n, self.nodes[n]) for n in pipeline.heads if not self.nodes[n].logits_part),
         ]
         self.untrained = Untrained(pipeline)
         self.frozen: tuple[str, ...] = ()  # nodes that training leaves as they are
@@ -135,19 +135,17 @@ class Graph(nn.Module, Model):
         return rest
 
     def known_outputs(self) -> list[str]:
-        return [self.source, *self.pipeline.named(Decoder), *(stage.name for stage in self.stages)]
+        return [self.source, *self.pipeline.named(Decoder), *(part.name for part in self.parts)]
 
     def plan(self, outputs: Sequence[str] | None = None, gated: bool = True) -> Plan:
         """What must run to give `outputs`: nodes, or parts of blocks. Gates keep every frame in training."""
         key = self.pipeline.outputs if outputs is None else tuple(outputs), gated, self.training
         if key not in self._plans:
             frames = self.frame_names(self.output_names(outputs))
-            stages = needed_stages(
-                with_open_gates(self.stages) if self.training else self.stages, frames, [self.source]
-            )
+            parts = needed_parts(with_open_gates(self.parts) if self.training else self.parts, frames, [self.source])
             with self.pipeline.places.blame("nodes"):
-                stages = behind_gates(stages, frames) if gated and not self.training else stages
-                self._plans[key] = Plan(self.source, self.pipeline.parts[self.source].instance.output, stages, frames)
+                parts = behind_gates(parts, frames) if gated and not self.training else parts
+                self._plans[key] = Plan(self.source, self.pipeline.nodes[self.source].instance.output, parts, frames)
         return self._plans[key]
 
     def forward(
@@ -180,15 +178,15 @@ class Graph(nn.Module, Model):
             )
         return {name: results[name] for name in names}
 
-    def step_node(self, stage: Wired, inputs: Inputs, state: State) -> tuple[Tensor, State]:
+    def step_node(self, part: Part, inputs: Inputs, state: State) -> tuple[Tensor, State]:
         """One node's step, as this graph would take it."""
-        return (self.training_pass.stepper if self.training else step_in_pieces)(stage, inputs, state)
+        return (self.training_pass.stepper if self.training else step_in_pieces)(part, inputs, state)
 
     @torch.no_grad()
     def whole(self, recordings: Sequence[Samples], outputs: Sequence[str] | None = None) -> list[Outputs]:
         """The results of each whole recording. Those of similar length share a batch, which changes no result."""
         found: dict[int, Outputs] = {}
-        shape = self.pipeline.parts[self.source].instance.output.shape
+        shape = self.pipeline.nodes[self.source].instance.output.shape
         for group in similar_lengths([each.size for each in recordings]):
             lengths = [len(recordings[index]) for index in group]
             batch = np.zeros((len(group), lengths[0], *shape), np.float32)
@@ -238,7 +236,7 @@ class Graph(nn.Module, Model):
         if names := self.untrained.names():
             raise self.pipeline.places.error(
                 ("nodes", names[0]),
-                f"this {self.pipeline.parts[names[0]].type} has no weights, so it would give results at random. "
+                f"this {self.pipeline.nodes[names[0]].type} has no weights, so it would give results at random. "
                 "Make a model with `audiograph train PIPELINE DATASET --out DIR`.",
             )
 

@@ -22,10 +22,10 @@ def folder_step(graph: "Graph", saved: "Graph", frames: set[str]) -> Step | None
     pipeline, folder = saved.pipeline, saved.pipeline.model
     assert folder is not None
     plan = saved.plan(_outputs(saved))
-    gated = any(isinstance(stage.node, Gated) for stage in plan.stages)
+    gated = any(isinstance(part.node, Gated) for part in plan.parts)
     if gated or plan.whole_clip or eager_reason(plan) or not frames <= {*plan.outputs}:
         return None
-    reads_files = any(pipeline.parts[name].instance.files() for name in pipeline.tensor_nodes)
+    reads_files = any(pipeline.nodes[name].instance.files() for name in pipeline.tensor_nodes)
     if reads_files or pipeline.requires() or ("extends",) in pipeline.places.known:  # the folder is not all of it
         return None
     if len({fingerprint(each.pipeline, each.pipeline.tensor_nodes) for each in (graph, saved)}) > 1:
@@ -53,7 +53,7 @@ def _described_step(graph: "Graph", folder: Path) -> Step:
     pipeline, plan = graph.pipeline, graph.plan(_outputs(graph))
     written, tensors = pipeline.written()["nodes"], pipeline.tensor_nodes
     nodes = {n: None if n in tensors else node for n, node in written.items() if n not in tensors or n in plan.outputs}
-    types = {pipeline.parts[name].type for name in tensors}
+    types = {pipeline.nodes[name].type for name in tensors}
     modules = modules_of({type(module) for module in graph.nodes.modules()})
     about = {"nodes": nodes, "outputs": pipeline.outputs, "modules": modules, "made_from": made_from(folder, modules)}
     about["types"] = {name: pipeline.registry.find("node", name).given for name in sorted(types)}

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 
 from audiograph.graph.gate import Gated, eager_reason
-from audiograph.graph.plan import Plan, needed_stages
+from audiograph.graph.plan import Plan, needed_parts
 from audiograph.onnx.cache import cached_step, compile_step
 from audiograph.onnx.prove import NotCompiled
 from audiograph.pipeline.build import Pipeline
@@ -32,7 +32,7 @@ def live_engine(
     """`ready_made` may give a step that has the plan's outputs among its own."""
     if reason := eager_reason(plan):
         return TorchEngine(plan, device, f"PyTorch, because of {reason}")
-    if device.type != "cpu" or not plan.stages:
+    if device.type != "cpu" or not plan.parts:
         return TorchEngine(plan, device)
     key = _key(plan, pipeline)
     if key not in _failures:
@@ -50,26 +50,26 @@ def compile_plan(
 ) -> Engine:
     """Raises `NotCompiled`."""
     if splits_at_gates(plan):
-        return GatedEngine(plan, lambda part: compile_plan(part, pipeline, slots))
+        return GatedEngine(plan, lambda piece: compile_plan(piece, pipeline, slots))
     step = cached_step(_key(plan, pipeline), lambda: ready_made() or compile_step(plan, TorchEngine(plan, _CPU)))
     return OnnxEngine(step, slots, plan.outputs)
 
 
 def _key(plan: Plan, pipeline: Pipeline) -> str:
     """The source's options are left out: the step is the same wherever its audio comes from."""
-    nodes = pipeline.upstream([stage.owner for stage in plan.stages]) - {pipeline.source}
+    nodes = pipeline.upstream([part.owner for part in plan.parts]) - {pipeline.source}
     return repr((fingerprint(pipeline, nodes), plan.outputs, plan.edges))
 
 
 def _culprit(plan: Plan, pipeline: Pipeline) -> str:
     """The first of the plugins' nodes that fails when the plan is cut off after it."""
-    for stage in plan.stages:
-        if isinstance(stage.node, Gated):
-            return _culprit(stage.node.inner, pipeline)
-        if stage.name in pipeline.parts and f"node {pipeline.parts[stage.name].type}" in pipeline.requires():
-            stages = needed_stages(plan.stages, [stage.name])
+    for part in plan.parts:
+        if isinstance(part.node, Gated):
+            return _culprit(part.node.inner, pipeline)
+        if part.name in pipeline.nodes and f"node {pipeline.nodes[part.name].type}" in pipeline.requires():
+            parts = needed_parts(plan.parts, [part.name])
             try:
-                compile_plan(Plan(plan.source, plan.edges[plan.source].spec, stages, [stage.name]), pipeline)
+                compile_plan(Plan(plan.source, plan.edges[plan.source].spec, parts, [part.name]), pipeline)
             except NotCompiled:
-                return f"The node `{stage.name}`"
+                return f"The node `{part.name}`"
     return "This pipeline"

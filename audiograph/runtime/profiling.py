@@ -50,7 +50,7 @@ class _Tensors(TorchDispatchMode):
 
 @contextmanager
 def profiling(graph: Graph) -> Iterator[Profile]:
-    profile = Profile({stage.owner: Cost() for stage in graph.stages})
+    profile = Profile({part.owner: Cost() for part in graph.parts})
     largest: dict[str, int] = {}
 
     def timed(name: str, step: Any, inputs: Inputs, state: State) -> Any:
@@ -69,12 +69,12 @@ def profiling(graph: Graph) -> Iterator[Profile]:
         cost.steps += "." not in name
         return result
 
-    for stage in graph.stages:
-        vars(stage.node).update(step=partial(timed, stage.name, stage.node.step), eager=stage.node.eager or "profiling")
+    for part in graph.parts:
+        vars(part.node).update(step=partial(timed, part.name, part.node.step), eager=part.node.eager or "profiling")
     profile.seconds -= time.perf_counter()
     try:
         yield profile
     finally:
         profile.seconds += time.perf_counter()
-        for stage in graph.stages:
-            del vars(stage.node)["step"], vars(stage.node)["eager"]
+        for part in graph.parts:
+            del vars(part.node)["step"], vars(part.node)["eager"]

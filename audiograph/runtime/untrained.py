@@ -13,7 +13,7 @@ _SAMPLED = 64  # values of each tensor
 class Untrained:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
-        nodes = {name: pipeline.parts[name].instance for name in pipeline.tensor_nodes}
+        nodes = {name: pipeline.nodes[name].instance for name in pipeline.tensor_nodes}
         # A downloaded model checks its own weights, and is too large to build again.
         self._starts = {name: _sample(node) for name, node in nodes.items() if node.limited}
 
@@ -22,19 +22,19 @@ class Untrained:
 
     def names(self) -> list[str]:
         """Heads first. A node whose weights have changed since, as in the user's own loop, is trained."""
-        parts = self._pipeline.parts
-        unchanged = [name for name, start in self._starts.items() if _sample(parts[name].instance) == start]
-        heads = [name for name in unchanged if name in self._pipeline.heads and parts[name].kind.has_weights]
+        entries = self._pipeline.nodes
+        unchanged = [name for name, start in self._starts.items() if _sample(entries[name].instance) == start]
+        heads = [name for name in unchanged if name in self._pipeline.heads and entries[name].kind.has_weights]
         return heads + [name for name in unchanged if name not in heads and self._starts_at_random(name)]
 
     def _starts_at_random(self, name: str) -> bool:
         """A filterbank, or a node that loads weights of its own, starts the same each time."""
-        parts = self._pipeline.parts
-        if next(parts[name].instance.parameters(), None) is None:
+        entries = self._pipeline.nodes
+        if next(entries[name].instance.parameters(), None) is None:
             return False
         with torch.random.fork_rng([]):
             torch.manual_seed(0x5EED5)
-            return _sample(instance_of(parts[name], parts)) != self._starts[name]
+            return _sample(instance_of(entries[name], entries)) != self._starts[name]
 
 
 def _sample(node: nn.Module) -> list[list[float]]:

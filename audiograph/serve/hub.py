@@ -39,8 +39,8 @@ class Hub:
         pipeline = model.pipeline
         self.model, self.slots, self.relay, self.metrics = model, slots, relay, Metrics()
         self.decoders = pipeline.named(Decoder)
-        specs = {name: pipeline.parts[name].instance.output for name in pipeline.tensor_nodes}
-        scores = [pipeline.parts[name].inputs[0] for name in self.decoders] or pipeline.heads
+        specs = {name: pipeline.nodes[name].instance.output for name in pipeline.tensor_nodes}
+        scores = [pipeline.nodes[name].inputs[0] for name in self.decoders] or pipeline.heads
         features = [name for name, spec in specs.items() if not spec.is_audio and not spec.labels]
         self.offers = {kind: names[0] for kind, names in (("scores", scores), ("features", features)) if names}
         if not self.offers:
@@ -70,15 +70,15 @@ class Hub:
 
     def _about(self) -> dict[str, Any]:
         """What a client is told of the model."""
-        parts, outputs = self.model.pipeline.parts, self.model.streams(1, compiled=False).engine.layout.outputs
+        nodes, outputs = self.model.pipeline.nodes, self.model.streams(1, compiled=False).engine.layout.outputs
         latency = max((each.delay + each.per_block) / each.spec.rate for each in outputs.values())
         about: dict[str, Any] = {"sample_rate": self.model.sample_rate, "latency": float(latency), "labels": []}
         about["channels"] = self.model.channels
         for kind, name in self.offers.items():
-            spec = parts[name].instance.output
+            spec = nodes[name].instance.output
             about[kind] = {"rate": float(spec.rate), "count": spec.features, "hertz": list(map(round, spec.hertz))}
             about["labels"] = about["labels"] or list(spec.labels)
-        reported = [label for name in self.decoders for label in parts[name].instance.output.labels]
+        reported = [label for name in self.decoders for label in nodes[name].instance.output.labels]
         return about | {"reported": list(dict.fromkeys(reported)) or about["labels"]}
 
 

@@ -26,7 +26,7 @@ class Relay:
             if not outlet.kind.interleaves or outlet.has_a_file_for_each:
                 fix = "Give --out a .jsonl or a .csv, a URL, or `clips=FOLDER/`."
                 raise AudiographError(f"The sink `{outlet.name}` cannot take streams that come and go. {fix}")
-        self.sources = {name: pipeline.parts[name].instance.output for each in self._chosen for name in each.sources}
+        self.sources = {name: pipeline.nodes[name].instance.output for each in self._chosen for name in each.sources}
         self._outlets = Outlets([], OutputFiles(frozenset(), live=True, repeatable=False, overwrite=False), onsets)
         self._waiting: queue.SimpleQueue[Result | None] = queue.SimpleQueue()
 

@@ -43,7 +43,7 @@ class Compiled(Model):
                 draft.apply(Document({"nodes": {name: node}}, places))
         draft.outputs = step.about.get("outputs")
         self.pipeline = build(apply_settings(draft, settings))
-        parts = self.pipeline.parts
+        parts = self.pipeline.nodes
         found = {name: parts[name].kind for name in self.pipeline.tensor_nodes if parts[name].inputs == (source,)}
         for name in (*self.pipeline.tensor_nodes, *stand_ins):
             if name not in stand_ins or found.get(name) is not stand_ins[name]:

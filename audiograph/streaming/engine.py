@@ -38,8 +38,8 @@ class Engine:
     def __init__(self, layout: Layout, description: str) -> None:
         self.layout, self.description = layout, description
 
-    def behind_gate(self, stage: str) -> "Engine":
-        """An engine for the nodes that a gate skips to give `stage`."""
+    def behind_gate(self, part: str) -> "Engine":
+        """An engine for the nodes that a gate skips to give `part`."""
         raise NotImplementedError
 
     def initial_state(self, batch: int) -> list[Any]:

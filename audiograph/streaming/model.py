@@ -18,12 +18,12 @@ class Model:
     @property
     def sample_rate(self) -> int:
         """The rate of the audio that it takes."""
-        return self.pipeline.parts[self.pipeline.source].instance.output.sample_rate
+        return self.pipeline.nodes[self.pipeline.source].instance.output.sample_rate
 
     @property
     def channels(self) -> int:
         """How many channels that audio has."""
-        return self.pipeline.parts[self.pipeline.source].instance.output.channels
+        return self.pipeline.nodes[self.pipeline.source].instance.output.channels
 
     @property
     def on_gpu(self) -> bool:
@@ -62,7 +62,7 @@ class Model:
         return fingerprint(self.pipeline, self.pipeline.upstream([owner_of(name) for name in outputs]))
 
     def known_outputs(self) -> list[str]:
-        return [name for name, part in self.pipeline.parts.items() if part.instance is not None]
+        return [name for name, node in self.pipeline.nodes.items() if node.instance is not None]
 
     def output_names(self, outputs: Sequence[str] | None) -> tuple[str, ...]:
         """`outputs`, or else the pipeline's own."""
@@ -73,8 +73,8 @@ class Model:
 
     def decoders(self, outputs: Sequence[str]) -> dict[str, tuple[Decoder, str]]:
         """Those among `outputs`, each with the node whose scores it reads."""
-        parts = {name: self.pipeline.parts[name] for name in self.pipeline.named(Decoder) if name in outputs}
-        return {name: (part.instance, part.inputs[0]) for name, part in parts.items()}
+        nodes = {name: self.pipeline.nodes[name] for name in self.pipeline.named(Decoder) if name in outputs}
+        return {name: (node.instance, node.inputs[0]) for name, node in nodes.items()}
 
     def frame_names(self, outputs: Sequence[str]) -> tuple[str, ...]:
         """The nodes whose frames `outputs` are, or are decoded from."""

@@ -27,7 +27,7 @@ class Embedding:
                 raise AudiographError(f"There is no node `{name}` with frames. {suggest(name, known)}")
         if isinstance(model, Graph) and {*model.eval().untrained.names()} & pipeline.upstream(nodes):
             model.ready()
-        specs = [pipeline.parts[name].instance.output for name in nodes]
+        specs = [pipeline.nodes[name].instance.output for name in nodes]
         self.sizes = [spec.features for spec in specs]
         self.hop, self.origin = float(1 / specs[0].rate), float(specs[0].origin)
         self.hop_samples = (model.sample_rate / specs[0].rate).numerator  # the fewest that hold whole frames
@@ -73,7 +73,7 @@ class Embedding:
         return float(np.average(middles, weights=strong)) - (start + length / 2) / self.model.sample_rate
 
     def _as_input(self, mono: np.ndarray) -> Samples:
-        shape = self.model.pipeline.parts[self.model.pipeline.source].instance.output.shape
+        shape = self.model.pipeline.nodes[self.model.pipeline.source].instance.output.shape
         return np.multiply.outer(mono, np.ones(shape)).astype(np.float32)
 
 
@@ -82,8 +82,8 @@ def usual_nodes(pipeline: Pipeline) -> list[str]:
     known = _nodes_with_frames(pipeline)
     if "embedding" in known:
         return ["embedding"]
-    read = {feeder for name in pipeline.tensor_nodes for feeder in pipeline.parts[name].inputs}
-    ends = {pipeline.parts[head].inputs[0] for head in pipeline.heads} & {*known} or {*known} - read
+    read = {feeder for name in pipeline.tensor_nodes for feeder in pipeline.nodes[name].inputs}
+    ends = {pipeline.nodes[head].inputs[0] for head in pipeline.heads} & {*known} or {*known} - read
     if len(ends) != 1:
         raise AudiographError(f"Say which node's frames to compare, with --node. {suggest('', known)}")
     last = ends.pop()
@@ -96,16 +96,16 @@ def _earliest_like(pipeline: Pipeline, last: str) -> str:
     A model's last layer knows kinds of sound. An earlier one still knows the pitch and shape of a short call.
     """
     earliest = name = last
-    grid = pipeline.parts[last].instance.output
+    grid = pipeline.nodes[last].instance.output
     while name != pipeline.source and name not in pipeline.frontends:
-        node = pipeline.parts[name].instance
+        node = pipeline.nodes[name].instance
         if (node.output.rate, node.output.origin) != (grid.rate, grid.origin) or node.output.hertz:
             break
         if hasattr(node, "parameters") and next(node.parameters(), None) is not None:
             earliest = name
-        name = pipeline.parts[name].inputs[0]
+        name = pipeline.nodes[name].inputs[0]
     return earliest
 
 
 def _nodes_with_frames(pipeline: Pipeline) -> list[str]:
-    return [name for name in pipeline.tensor_nodes if not pipeline.parts[name].instance.output.is_audio]
+    return [name for name in pipeline.tensor_nodes if not pipeline.nodes[name].instance.output.is_audio]

@@ -50,7 +50,7 @@ def named_clips(examples: Sequence[Named], pipeline: Pipeline, label: str | None
     clips = [clip for example in examples for clip in _clips(example, pipeline)]
     if label is not None:
         clips = [_as_one(clip, label) for clip in clips]
-    clips = [clip for clip in as_heard(clips, pipeline.parts[pipeline.source].config) if clip.labels]
+    clips = [clip for clip in as_heard(clips, pipeline.nodes[pipeline.source].config) if clip.labels]
     if not clips:
         raise AudiographError("There is no example: no row has a label, or none has the verdict yes.")
     return clips

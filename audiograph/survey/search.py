@@ -117,11 +117,11 @@ def _nodes(graph: Model, chosen: str | None, store: FeatureStore | None) -> list
     if store is None:
         return [chosen] if chosen else usual_nodes(pipeline)
     if chosen is None:
-        is_spectrogram = store.node in pipeline.frontends or pipeline.parts[store.node].instance.output.hertz
-        is_read = any(store.node in pipeline.parts[name].inputs for name in pipeline.tensor_nodes)
+        is_spectrogram = store.node in pipeline.frontends or pipeline.nodes[store.node].instance.output.hertz
+        is_read = any(store.node in pipeline.nodes[name].inputs for name in pipeline.tensor_nodes)
         usual = usual_nodes(pipeline) if is_spectrogram and is_read else [store.node]
         return usual if all(store.node in pipeline.upstream([name]) for name in usual) else [store.node]
-    if chosen in pipeline.parts and store.node not in pipeline.upstream([chosen]):
+    if chosen in pipeline.nodes and store.node not in pipeline.upstream([chosen]):
         raise AudiographError(f"{store.folder} holds `{store.node}`, from which `{chosen}` cannot be computed.")
     return [chosen]
 

@@ -22,7 +22,7 @@ from audiograph.core.frames import Outputs
 from audiograph.core.progress import Progress
 from audiograph.core.spec import Spec
 from audiograph.data.store import FeatureStore
-from audiograph.graph.plan import needed_stages
+from audiograph.graph.plan import needed_parts
 from audiograph.jobs.drive import drive_files
 from audiograph.runtime.graph import Graph
 from audiograph.streaming.engine import STEP_SAMPLES
@@ -162,7 +162,7 @@ def _computed_once(
     graph = embedding.model
     assert isinstance(graph, Graph)
     folder = store.folder / _KEPT / _key(graph.fingerprint(embedding.nodes), embedding.nodes)
-    if any(graph.source in stage.inputs for stage in needed_stages(graph.stages, embedding.nodes, [store.node])):
+    if any(graph.source in part.inputs for part in needed_parts(graph.parts, embedding.nodes, [store.node])):
         raise AudiographError(f"`{embedding.nodes[-1]}` needs more than the stored `{store.node}`. Extract it itself.")
     rest, computed = graph.starting_at(store.node), []
     plan = rest.plan(embedding.nodes)

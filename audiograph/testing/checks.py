@@ -9,7 +9,7 @@ import torch
 
 from audiograph.core.ends import Samples
 from audiograph.core.frames import Frames, Outputs
-from audiograph.graph.block import Wired
+from audiograph.graph.block import Part
 from audiograph.graph.gate import eager_reason
 from audiograph.graph.node import Inputs
 from audiograph.graph.plan import Plan
@@ -41,8 +41,8 @@ class Checks:
     def run(self, compiled: bool) -> None:
         with torch.no_grad():
             ungated = self.graph.plan(gated=False)
-            for stage in ungated.stages:
-                self.step(stage, ungated)
+            for part in ungated.parts:
+                self.step(part, ungated)
             self.batch()
             if not self.plan.whole_clip:
                 self.look_ahead()
@@ -59,27 +59,27 @@ class Checks:
     def alone(self, samples: Samples) -> Outputs:
         return self.graph(samples[None], outputs=self.plan.outputs)
 
-    def step(self, stage: Wired, plan: Plan) -> None:
+    def step(self, part: Part, plan: Plan) -> None:
         """The step gives the shapes that the node declares, and is a function of its arguments alone."""
-        node, batch, device = stage.node, 7, self.graph.device
+        node, batch, device = part.node, 7, self.graph.device
         frames = 3 * node.timing.takes
-        ports = tuple(torch.rand(batch, frames, *plan.edges[i].spec.shape, device=device) for i in stage.inputs)
+        ports = tuple(torch.rand(batch, frames, *plan.edges[i].spec.shape, device=device) for i in part.inputs)
         inputs = Inputs(ports, Span(0, None, frames, frames, batch, device))
-        state = tuple(part.to(device) for part in node.initial_state(batch))
-        if any(part.shape[:1] != (batch,) for part in state):
-            raise CheckFailed("shapes", f"the state of `{stage.name}` is not batch-first.")
+        state = tuple(tensor.to(device) for tensor in node.initial_state(batch))
+        if any(tensor.shape[:1] != (batch,) for tensor in state):
+            raise CheckFailed("shapes", f"the state of `{part.name}` is not batch-first.")
         before = [tensor.clone() for tensor in (*ports, *state)]
         output, after = node.step(inputs, state)
         wanted = (batch, 3 * node.timing.gives, *node.output.shape)
         if output.shape != wanted or output.dtype != torch.float32:
             found = f"{output.dtype} {list(output.shape)}"
-            raise CheckFailed("shapes", f"`{stage.name}` gave {found}, and declares float32 {list(wanted)}.")
-        if [(part.shape, part.dtype) for part in after] != [(part.shape, part.dtype) for part in state]:
-            raise CheckFailed("shapes", f"the state of `{stage.name}` changed its shape or type in a step.")
+            raise CheckFailed("shapes", f"`{part.name}` gave {found}, and declares float32 {list(wanted)}.")
+        if [(tensor.shape, tensor.dtype) for tensor in after] != [(tensor.shape, tensor.dtype) for tensor in state]:
+            raise CheckFailed("shapes", f"the state of `{part.name}` changed its shape or type in a step.")
         if not all(map(torch.equal, before, (*ports, *state))):
-            raise CheckFailed("purity", f"`{stage.name}` wrote into its inputs or its state.")
+            raise CheckFailed("purity", f"`{part.name}` wrote into its inputs or its state.")
         if not torch.allclose(output, node.step(inputs, state)[0], 1e-6, 1e-6, equal_nan=True):
-            raise CheckFailed("purity", f"`{stage.name}` gave two results for the same inputs and state.")
+            raise CheckFailed("purity", f"`{part.name}` gave two results for the same inputs and state.")
 
     def batch(self) -> None:
         """A row is not changed by louder or longer neighbours, nor by what lies past its length."""
@@ -109,7 +109,7 @@ class Checks:
     def slots(self, compiled: bool) -> None:
         """Streams that start, starve and end at different times, in slots that others have used."""
         random, block, size = np.random.default_rng(self.seed), self.plan.block, len(self.audio)
-        queues = [[self.probe(size // part, 10 * slot + part) for part in (2 + slot, 3)] for slot in range(3)]
+        queues = [[self.probe(size // n, 10 * slot + n) for n in (2 + slot, 3)] for slot in range(3)]
         done, pieces = [0] * 3, [list[Outputs]() for _ in range(3)]
         with self.graph.streams(3, compiled=compiled, outputs=self.plan.outputs) as streams:
             while any(queues):
@@ -149,10 +149,10 @@ class Checks:
             total.backward()
         if not _finite(results.values()) or (audio.grad is not None and not audio.grad.isfinite().all()):
             raise CheckFailed("gradients", "the output or the audio's gradient is NaN or infinite in training.")
-        for stage in graph.plan().stages:
-            for name, weight in stage.node.named_parameters():
+        for part in graph.plan().parts:
+            for name, weight in part.node.named_parameters():
                 if weight.requires_grad and (weight.grad is None or not weight.grad.isfinite().all()):
-                    raise CheckFailed("gradients", f"`{stage.name}.{name}` gets no gradient, or none that is finite.")
+                    raise CheckFailed("gradients", f"`{part.name}.{name}` gets no gradient, or none that is finite.")
 
     def compiled(self) -> None:
         try:

@@ -22,7 +22,7 @@ class Pass(nn.Module):
     def __init__(self, plan: Plan, batch: int, device: torch.device, stepper: Stepper) -> None:
         super().__init__()
         self.plan, self.state, self.stepper = plan, plan.initial_state(batch, device), stepper
-        self.nodes = nn.ModuleList(stage.node for stage in plan.stages)
+        self.nodes = nn.ModuleList(part.node for part in plan.parts)
 
     def forward(self, samples: Tensor, lengths: Tensor) -> tuple[Tensor, ...]:
         return tuple(self.plan.step(samples, self.state, 0, lengths, self.stepper)[0])

@@ -79,7 +79,7 @@ def fresh_graph(
         _forget_old_labels(draft, [label for own in labels.values() for label in own])
     torch.manual_seed(read_recipe(draft).settings.seed)
     graph = Graph(build(draft))
-    graph.untrained.forget(graph.pipeline.parts)
+    graph.untrained.forget(graph.pipeline.nodes)
     return placed(graph, device)
 
 

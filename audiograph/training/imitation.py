@@ -39,7 +39,7 @@ class Imitation:
                 f"has {teacher.nodes[theirs].output.features} values, unlike the student's" if theirs else "is unknown"
             )
             log.info("Only the scores are copied: the teacher's embedding %s.", size)
-        window = self.settings.window or getattr(student.pipeline.parts[student.head].config, "pool", None)
+        window = self.settings.window or getattr(student.pipeline.nodes[student.head].config, "pool", None)
         self.window = student.scores.frames(window) if window else 1
 
     def __call__(self, graph: Graph, batch: Batch, loss: Loss) -> Tensor:
@@ -101,8 +101,8 @@ class Imitation:
 def _embedding(graph: Graph) -> str | None:
     """What its classifier reads, or else the node of that name."""
     pipeline = graph.pipeline
-    name = pipeline.parts[graph.head].inputs[0] if pipeline.heads else "embedding"
-    return name if name in pipeline.parts and name != graph.source else None
+    name = pipeline.nodes[graph.head].inputs[0] if pipeline.heads else "embedding"
+    return name if name in pipeline.nodes and name != graph.source else None
 
 
 def _heard(graph: Graph, audio: Tensor, rate: int) -> Tensor:

@@ -36,7 +36,7 @@ def takes_of(material: Material, targets: Targets) -> dict[str, list[Take]]:
     pipeline = material.graph.pipeline
     decoded = recordings_in(takes)
     for head in others:
-        clips = as_heard(targets.clips[head], pipeline.parts[pipeline.source].instance)
+        clips = as_heard(targets.clips[head], pipeline.nodes[pipeline.source].instance)
         new = material.takes([clip for clip in clips if (clip.path, clip.channel) not in decoded])
         decoded |= recordings_in({head: new})
         takes[head] = [
@@ -105,7 +105,7 @@ def fit_heads(graph: Graph, takes: Mapping[str, Sequence[Take]], progress: Progr
 def _examples(graph: Graph, name: str, takes: Sequence[Take], progress: Progress) -> Iterator[tuple[Samples, Samples]]:
     """Each recording's usable frames and their targets."""
     head = graph.nodes[name]
-    edge = f"{name}.{head.embedding_part}" if head.embedding_part else graph.pipeline.parts[name].inputs[0]
+    edge = f"{name}.{head.embedding_part}" if head.embedding_part else graph.pipeline.nodes[name].inputs[0]
     plan = graph.plan([edge], gated=False)
     spec = plan.edges[edge].spec
     values = sum(plan.lengths(len(take.values))[0] for take in takes) * spec.features

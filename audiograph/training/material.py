@@ -12,7 +12,7 @@ from audiograph.data.folders import find_audio, is_store
 from audiograph.data.reading import as_heard, require_marks_inside
 from audiograph.data.store import FeatureStore
 from audiograph.data.takes import CELLS_A_SECOND, Take, audio_take
-from audiograph.graph.plan import needed_stages
+from audiograph.graph.plan import needed_parts
 from audiograph.jobs.stores import require_fitting_store
 from audiograph.runtime.graph import Graph
 from audiograph.training.crops import Crops
@@ -24,7 +24,7 @@ class Material:
     def __init__(self, graph: Graph, progress: Progress) -> None:
         self.graph, self.progress = graph, progress
         self.settings = graph.pipeline.recipe.settings
-        self.spec = graph.pipeline.parts[graph.source].instance.output
+        self.spec = graph.pipeline.nodes[graph.source].instance.output
         self.rate = self.spec.rate
         self.cell = max(1, int(self.rate / CELLS_A_SECOND))
 
@@ -32,7 +32,7 @@ class Material:
         """Those that cannot be read are reported and left out."""
         pipeline, rate = self.graph.pipeline, self.graph.sample_rate
         decoded = decode(
-            as_heard(clips, pipeline.parts[pipeline.source].instance), rate, self.progress, self.spec.channels
+            as_heard(clips, pipeline.nodes[pipeline.source].instance), rate, self.progress, self.spec.channels
         )
         for clip, audio in decoded:
             require_marks_inside(clip, len(audio) / rate)
@@ -62,7 +62,7 @@ class StoredMaterial(Material):
     def __init__(self, store: FeatureStore, graph: Graph, progress: Progress, fresh: bool) -> None:
         pipeline, node = graph.pipeline, store.node
         require_fitting_store(store, graph, adopt=fresh)
-        needed = needed_stages(graph.stages, pipeline.heads or [graph.head], [node])
+        needed = needed_parts(graph.parts, pipeline.heads or [graph.head], [node])
         if any(pipeline.source in stage.inputs for stage in needed):
             raise AudiographError(f"The classifier needs more than the stored `{node}`. Extract a later node.")
         super().__init__(graph.starting_at(node), progress)

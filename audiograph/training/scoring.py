@@ -19,7 +19,7 @@ def frame_scores(
 ) -> list[Samples]:
     """`[frames, classes]` for each of `inputs`. Those of similar length are batched, which changes no result."""
     lengths = lengths or [len(each) for each in inputs]
-    features = graph.pipeline.parts[graph.source].instance.output.features
+    features = graph.pipeline.nodes[graph.source].instance.output.features
     scores: dict[int, Samples] = {}
     for group in similar_lengths([length * features for length in lengths]):
         found = graph.whole([inputs[index] for index in group], [graph.head, *(usage.outputs if usage else ())])

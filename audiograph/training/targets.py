@@ -37,7 +37,7 @@ def needs_of(pipeline: Pipeline) -> dict[str, Need]:
     """By head. The pipeline's nodes need not be built."""
     needs = {}
     for name in pipeline.heads:
-        kind, config = pipeline.parts[name].kind, pipeline.parts[name].config
+        kind, config = pipeline.nodes[name].kind, pipeline.nodes[name].config
         normal = getattr(config, "normal", ("normal",)) if kind.targets == "normal" else ()
         needs[name] = Need(kind.targets, getattr(config, "column", ()), normal)
     return needs
@@ -76,7 +76,7 @@ class Targets:
         """As settings: the columns that numbers were read from. The model must read the same ones when it is scored."""
         numeric = {head: need.columns for head, need in self.needs.items() if need.targets == "numbers"}
         return {
-            f"{head}.column": [*own] for head, own in numeric.items() if hasattr(pipeline.parts[head].config, "column")
+            f"{head}.column": [*own] for head, own in numeric.items() if hasattr(pipeline.nodes[head].config, "column")
         }
 
     def keeping(self, labels: Sequence[str]) -> "Targets":

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 def with_thresholds(pipeline: Pipeline, head: str, labels: Collection[str], choose: Choose) -> Pipeline:
     """Each of the trained `labels` gets the recipe's `on`, and then the one chosen. What the user wrote stays."""
-    settings, parts = pipeline.recipe.settings, dict(pipeline.parts)
+    settings, parts = pipeline.recipe.settings, dict(pipeline.nodes)
     for name in pipeline.named(Decoder):
         config, decoder = parts[name].config, parts[name].instance
         if not decoder.thresholds() or parts[name].inputs != (head,):
@@ -37,7 +37,7 @@ def with_thresholds(pipeline: Pipeline, head: str, labels: Collection[str], choo
             parts[name] = attrs.evolve(parts[name], config=attrs.evolve(config, **{option: given | changed}))
             listed = ", ".join(f"{label} {value:g}" for label, value in changed.items())
             log.info("Thresholds: %s", textwrap.shorten(listed, 400, placeholder=" ..."))
-    return attrs.evolve(pipeline, parts=parts)
+    return attrs.evolve(pipeline, nodes=parts)
 
 
 def _is_users(pipeline: Pipeline, key: tuple[str, ...]) -> bool:

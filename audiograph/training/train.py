@@ -65,7 +65,7 @@ def train(
     folder, registry = Path(out), registry or installed()
     require_free(folder, overwrite)
     written = outline(resolve(pipeline, set or {}, registry))
-    source, settings = instance_of(written.parts[written.source], {}), written.recipe.settings
+    source, settings = instance_of(written.nodes[written.source], {}), written.recipe.settings
     targets = read_targets(written, dataset, label_column)
     targets = targets.with_folds() if isinstance(fold, int) else targets  # of all the labels, as `eval` deals them
     targets = targets.keeping(labels)

@@ -47,7 +47,7 @@ def start_from(init: PipelineLike | None, graph: Graph) -> Start:
     if init is None:
         nodes = _unchanged(donor, graph)
         return Start(folder, transfer(donor, graph, nodes)) if nodes else Start()
-    if not (loaded := transfer(donor, graph, pipeline.parts)):
+    if not (loaded := transfer(donor, graph, pipeline.nodes)):
         raise AudiographError("--init: that model has no weights that fit this pipeline's nodes.")
     return Start(folder, loaded)
 
@@ -68,7 +68,7 @@ def _unchanged(donor: Graph, graph: Graph) -> list[str]:
             continue
         change = first_change(pipeline, donor.pipeline, [name])
         if change == (name, "labels") and name in pipeline.heads:
-            change = first_change(pipeline, donor.pipeline, pipeline.parts[name].inputs)
+            change = first_change(pipeline, donor.pipeline, pipeline.nodes[name].inputs)
         if change:
             hint = "--init MODEL loads the weights all the same."
             log.warning("`%s` starts at random, since `%s` has another `%s` than in the model. %s", name, *change, hint)
@@ -88,7 +88,7 @@ def transfer(donor: Graph, graph: Graph, nodes: Collection[str]) -> frozenset[st
         ours = graph.nodes[node].state_dict()
         if node not in nodes or not ours or _is_fixed(graph.nodes[node]):
             continue
-        same_type = node in donor.pipeline.parts and donor.pipeline.parts[node].type == graph.pipeline.parts[node].type
+        same_type = node in donor.pipeline.nodes and donor.pipeline.nodes[node].type == graph.pipeline.nodes[node].type
         theirs = donor.nodes[node].state_dict() if same_type else {}
         if same_type and node in graph.pipeline.heads:
             copied = _transfer_head(node, donor.nodes[node], graph.nodes[node])

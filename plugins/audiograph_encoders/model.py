@@ -33,12 +33,12 @@ class Model(ag.Block):
         super().__init__(config, audio)
         graph = _open(config.from_)
         pipeline = graph.pipeline
-        _require_same_audio(audio, pipeline.parts[pipeline.source].instance.output)
+        _require_same_audio(audio, pipeline.nodes[pipeline.source].instance.output)
         needed = pipeline.upstream([_output_of(graph, config.output)])
         if untrained := [name for name in graph.untrained.names() if name in needed]:
             raise ag.OptionError("from", f"`{config.from_}` has no weights for `{untrained[0]}`. Train it first.")
         vars(self)["_graph"] = graph  # not as a module: only the nodes that are used hold this node's weights
-        self._used = {name: pipeline.parts[name] for name in pipeline.tensor_nodes if name in needed}
+        self._used = {name: pipeline.nodes[name] for name in pipeline.tensor_nodes if name in needed}
         names = {pipeline.source: "input"}
         for name, part in self._used.items():
             names[name] = f"{name}_" if hasattr(self, name) else name

@@ -11,11 +11,11 @@ import audiograph as ag
 class Steering:
     def __init__(self, graph: ag.Graph, selector: str) -> None:
         self.graph, self.selector = graph, selector
-        steered: dict[str, ag.Wired] = {}
-        for stage in graph.stages:
-            if any(feeder == selector or feeder in steered for feeder in stage.inputs):
-                steered[stage.name] = stage
-        read = [name for stage in steered.values() for name in stage.inputs if name not in steered]
+        steered: dict[str, ag.Part] = {}
+        for part in graph.parts:
+            if any(feeder == selector or feeder in steered for feeder in part.inputs):
+                steered[part.name] = part
+        read = [name for part in steered.values() for name in part.inputs if name not in steered]
         self.shared = list(dict.fromkeys([selector, *read]))  # what is the same for every choice
         # Whether a frame of the scores needs only the decision at its own time.
         self.per_decision = all(s.node.per_decision or not s.node.initial_state(1) for s in steered.values())
@@ -23,17 +23,17 @@ class Steering:
     def run(self, audio: Tensor, lengths: Tensor | None, output: str, given: Mapping[str, Tensor]) -> ag.Frames:
         """`output`, with the frames `given` in place of those nodes' own."""
         needed = {output}
-        for stage in reversed(self.graph.plan([output], gated=False).stages):
-            if stage.name in needed and stage.name not in given:
-                needed.update(stage.inputs)
+        for part in reversed(self.graph.plan([output], gated=False).parts):
+            if part.name in needed and part.name not in given:
+                needed.update(part.inputs)
 
-        def step(stage: ag.Wired, inputs: ag.Inputs, state: ag.State) -> tuple[Tensor, ag.State]:
-            span = stage.node.output_span(inputs.span)
-            if stage.name not in needed:
+        def step(part: ag.Part, inputs: ag.Inputs, state: ag.State) -> tuple[Tensor, ag.State]:
+            span = part.node.output_span(inputs.span)
+            if part.name not in needed:
                 return inputs.frames.new_zeros(span.batch, span.frames, 0), state
-            if stage.name not in given:
-                return self.graph.step_node(stage, inputs, state)
-            frames = given[stage.name]
+            if part.name not in given:
+                return self.graph.step_node(part, inputs, state)
+            frames = given[part.name]
             return pad(
                 frames, [0, 0] * (frames.ndim - 2) + [span.lead, span.frames - span.lead - frames.shape[1]]
             ), state

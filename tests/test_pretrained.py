@@ -85,6 +85,7 @@ def test_wav2vec2_and_clap(transformers, tmp_path):
 
 def test_whisper_from_the_hub_needs_the_users_flag(transformers, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("transformers.utils.hub.TRANSFORMERS_CACHE", str(tmp_path), raising=False)  # before version 5
     whisper = pipeline({"type": "pretrained", "model": "openai/whisper-tiny", "window": "3s", "hop": "3s"})
     with pytest.raises(ag.PipelineError, match="add --download"):
         ag.load(whisper)

@@ -53,5 +53,5 @@ def rows():
         contestants = {"audiograph": lambda: ag.search(graph, example, store), "NumPy": lambda: fifth @ fifth[0]}
         times = race(contestants, rounds=5)
         times["NumPy"] *= sum(path.stat().st_size for path in shards) / fifth.nbytes
-        work = f"`search` in {HOURS} hours of stored embeddings, with {large:.0f} MiB; {small:.0f} MiB for 2 hours"
-        yield row(work, times, "0.5x", "1x")
+        work, ours, *rest = row(f"`search` in {HOURS} hours of stored embeddings", times, "0.5x", "1x")
+        yield work, f"{ours}, {large:.0f} MiB; {small:.0f} MiB for 2 hours", *rest

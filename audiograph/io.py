@@ -10,6 +10,6 @@ from audiograph.data.audio.mono import keep_channels, to_mono
 from audiograph.data.audio.pcm import Pcm
 from audiograph.data.audio.stretch import read_stretches
 from audiograph.data.dataset import label_key
-from audiograph.data.folders import find_audio, find_files, is_audio, is_litter, is_store
+from audiograph.data.folders import find_audio, find_files, is_audio, is_litter, is_store, matches_glob
 from audiograph.data.table import Grid, Row, Table, as_cell, csv_line, read_grid, read_rows, read_table, read_text
 from audiograph.data.verdicts import read_verdict

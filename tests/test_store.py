@@ -31,6 +31,13 @@ def test_pandas_numpy_and_torch_read_the_graphs_own_frames(store, tiny):
         assert item["labels"] == [row.label] and item["target"].tolist() == [row.label == "high", row.label == "low"]
 
 
+def test_a_folder_without_labels_heeds_skip(tiny, tmp_path):
+    for name in ("a.wav", "b.wav"):
+        helpers.write(tmp_path / "data" / name, helpers.scene(seconds=4))
+    store = ag.extract(ag.load(tiny), ag.Dataset(tmp_path / "data", skip="b*"), tmp_path / "store", workers=1)
+    assert [clip.path.name for clip in store.clips] == ["a.wav"]
+
+
 def test_a_long_recording_with_events(cli, tmp_path):
     audio = helpers.scene(seconds=40)
     helpers.write(tmp_path / "data" / "x.wav", audio, subtype="FLOAT").with_suffix(".txt").write_text("0.5\t1.1\tlow\n")

@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatch
 from pathlib import Path
 
 from audiograph.data.audio import AUDIO_ENDINGS
@@ -35,6 +36,20 @@ def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[str]:
             yield prefix + entry.name
         elif (real := Path(entry).resolve()) not in above:
             yield from _walk(Path(entry), f"{prefix}{entry.name}/", above | {real})
+
+
+def matches_glob(name: str, globs: Iterable[str], root: Path) -> bool:
+    """Whether a file below `root` is meant. A glob gives its name, a path to it, or a folder above it."""
+    for glob in globs:
+        from_here = os.path.abspath(glob).removeprefix(os.path.join(os.path.abspath(root), ""))  # noqa: PTH100, PTH118
+        for each in (glob.rstrip("/"), from_here.replace(os.sep, "/")):
+            if name == each or fnmatch(name, each) or fnmatch(name, f"{each}/*"):
+                return True
+        # Brackets in a name, as in `take [1].txt`, may stand for themselves.
+        inner = glob.rstrip("/")
+        if f"/{inner}/" in f"/{name}/" or fnmatch(name, f"*/{inner}") or fnmatch(name, f"*/{inner}/*"):
+            return True
+    return False
 
 
 def is_audio(name: str) -> bool:

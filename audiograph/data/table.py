@@ -131,6 +131,14 @@ class Table:
         numbers = {text: self.row(index).number(column) for text, index in reversed(row_of.items())}
         return [numbers[text] for text in texts]
 
+    def require_no_thousands(self, column: int) -> None:
+        """For a column of large numbers, such as milliseconds, where `1.500` may well mean 1500."""
+        texts = self.columns[column]
+        grouped = next(filter(_GROUPED.fullmatch, texts), None) if "." in "".join(texts) else None
+        if grouped and not self._decimals:
+            problem = f"`{grouped}` could be thousands or decimals. Save the numbers with no mark between thousands."
+            raise self.row(texts.index(grouped)).error(problem)
+
     @cached_property
     def _decimals(self) -> str:
         cells = "\n".join(map("\n".join, self.columns))

@@ -15,9 +15,8 @@ import torch
 from audiograph.core.errors import AudiographError, StaleWeightsError, suggest
 from audiograph.core.files import stamp, write_text
 from audiograph.core.progress import Progress, unwatched
-from audiograph.data.audio import AUDIO_ENDINGS
-from audiograph.data.dataset import Clip
-from audiograph.data.folders import STORE_FILE, find_audio, is_store
+from audiograph.data.dataset import Clip, as_dataset
+from audiograph.data.folders import STORE_FILE, find_files, is_audio, is_store, matches_glob
 from audiograph.data.reading import NoLabels, as_heard, read_dataset, require_marks_inside
 from audiograph.data.store import FORMAT, FeatureStore, clip_row
 from audiograph.data.table import write_csv
@@ -66,8 +65,7 @@ def extract(
     try:
         clips = read_dataset(dataset, graph.pipeline.registry, label_column)
     except NoLabels:
-        alone = [Path(dataset)] if Path(dataset).suffix.lower() in AUDIO_ENDINGS else []
-        if not (clips := [Clip(path, ()) for path in find_audio(Path(dataset)) or alone]):
+        if not (clips := _unlabelled(dataset)):
             raise
         log.warning("No labels were found, so the store has none.")
     clips = as_heard(clips, graph.pipeline.nodes[graph.pipeline.source].instance)
@@ -87,6 +85,14 @@ def extract(
     except filelock.Timeout as error:
         raise AudiographError(f"Another process is extracting into {folder}.") from error
     return FeatureStore(folder)
+
+
+def _unlabelled(dataset: str | os.PathLike[str]) -> list[Clip]:
+    path, skip = Path(dataset), as_dataset(dataset).skip
+    if path.is_file():
+        return [Clip(path, ())] if is_audio(path.name) else []
+    names = filter(is_audio, find_files(path))
+    return [Clip(path / name, ()) for name in names if not matches_glob(name, skip, path)]
 
 
 def _chosen(graph: Graph, node: str | None) -> str:

@@ -14,7 +14,7 @@ T = TypeVar("T")
 Said = tuple[tuple[str, ...], tuple[str, ...]]  # the labels that are present, and those that are unknown
 
 CHANNEL = re.compile(r"\d{1,2}(?:[.,]0)?|l|r|left|right", re.IGNORECASE)
-_SEVERAL = frozenset(map(names.joined, names.SEVERAL))
+_SEVERAL = frozenset(map(names.joined, [*names.SEVERAL, "MANUAL ID"]))
 _BLANK = frozenset(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"])
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _FLAGS = frozenset(["", *"pos neg unk 0 1 0.0 1.0 true false".split()])
@@ -119,9 +119,10 @@ def _parts(text: str) -> tuple[str, ...]:
 
 @lru_cache(4096)
 def _said(text: str, several: bool) -> Said:
-    if not text or text.lower() == "noid":  # Kaleidoscope could not tell
+    if not text or text.lower() in ("?", "noid"):  # a person or Kaleidoscope could not tell
         return (), ("",)
     is_list = text[0] + text[-1] in ("[]", "{}") and (text == "[]" or re.search("""['",]""", text))
+    is_list = is_list or (text.startswith(("('", '("')) and text.endswith(")"))
     parts = _listed(text) if is_list else _parts(text) if several else [text]
     return tuple(dict.fromkeys(_spaced(part) for part in parts if part and part.lower() != NO_EVENT)), ()
 

@@ -85,6 +85,11 @@ def _recordings(
     if roles.is_kaleidoscope:
         parts = zip(table.texts(table.column("INDIR")), table.texts(table.column("FOLDER")), texts, strict=True)
         texts = ["/".join(filter(None, each)) for each in parts]
+    elif (column := table.column("folder", "subfolder", "directory", "dir", "site")) is not None:
+        placed = [
+            f"{folder}/{text}" if folder else text for folder, text in zip(table.texts(column), texts, strict=True)
+        ]
+        texts = placed if len(set(placed)) > len(set(texts)) else texts  # only the folder tells namesakes apart
     lines = dict(zip(texts[::-1], table.lines[::-1], strict=True))
     numbered = {text: found for text in lines if "#" in text and (found := _WITH_CHANNEL.fullmatch(text))}
     files = {text: numbered[text][1] if text in numbered else text for text in dict.fromkeys(texts)}
@@ -113,6 +118,8 @@ def _times(roles: Roles) -> tuple[Times, Times]:
         if roles.units[role] == "clock":
             return cells.converted(table, roles.of[role], cells.clock)
         numbers, scale = table.numbers(roles.of[role]), roles.scales[role]
+        if scale < 1:
+            table.require_no_thousands(roles.of[role])
         return numbers if scale == 1 else [number and round(number * scale, 9) for number in numbers]
 
     onsets, offsets = seconds("onset"), seconds("offset" if "offset" in roles.of else "duration")

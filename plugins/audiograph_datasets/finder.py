@@ -8,12 +8,12 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
 import audiograph as ag
+from audiograph_datasets import names
 from audiograph_datasets.folders import GENERIC, folder_of
 
 _TABLE_FOLDERS = {"meta", "metadata", "labels", "annotations", "tables", "selections"}
@@ -70,6 +70,14 @@ class Finder:
         return dict(found)
 
     @cached_property
+    def _by_uploaded_stem(self) -> dict[str, list[str]]:
+        """Label Studio stores `my take (2).wav` as `my_take_2.wav`."""
+        found: dict[str, list[str]] = defaultdict(list)
+        for stem, own in self._by_stem.items():
+            found[re.sub(r"[^-\w.]", "", stem.replace(" ", "_"))] += own
+        return dict(found)
+
+    @cached_property
     def _all_folders(self) -> set[str]:
         return {part for folder in set(map(folder_of, self.files)) for part in _folders(f"{folder}/")}
 
@@ -78,9 +86,7 @@ class Finder:
         return os.path.abspath(path).removeprefix(self._prefix).replace(os.sep, "/")
 
     def matches(self, name: str, globs: Iterable[str]) -> bool:
-        """A glob may give the file's own name, or its path from the dataset or from here, or a folder above it."""
-        patterns = [each.rstrip("/") for glob in globs for each in (glob, f"*/{glob}", self.name_of(glob))]
-        return any(name == each or fnmatch(name, each) or fnmatch(name, f"{each}/*") for each in patterns)
+        return ag.io.matches_glob(name, globs, self.root)
 
     def is_skipped(self, name: str) -> bool:
         return bool(self.dataset.skip) and self.matches(name, self.dataset.skip)
@@ -135,10 +141,13 @@ class Finder:
         last, folders = _folded(cell).rpartition("/")[2], _folders(cell)
         candidates = self._by_stem.get(_stem(last)) or self._by_stem.get(last.rpartition(".")[0], [])
         if not candidates and _UPLOAD_PREFIX.match(last):
-            candidates = self._by_stem.get(_stem(last.partition("-")[2]), [])
+            stem = _stem(last.partition("-")[2])
+            candidates = self._by_stem.get(stem) or self._by_uploaded_stem.get(stem, [])
         candidates = [name for name in candidates if self._could_be(name, folders, bool(_ABSOLUTE.match(cell)))]
         same_ending = [name for name in candidates if _folded(name).endswith(last)]
         best = _closest(same_ending or candidates, folders)
+        if len(best) > 1 and (split := names.split_within(table.name)):  # `test.csv` is about `test/`
+            best = [name for name in best if names.split_within(folder_of(name)) == split] or best
         if len(best) > 1:
             raise ag.AudiographError(
                 f"{table}: `{cell}` could mean {best[0]} or {best[1]}. Give its folder and ending."

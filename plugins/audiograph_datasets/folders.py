@@ -16,7 +16,7 @@ SPEECH_COMMANDS_LISTS = {"validation_list.txt": "validation", "testing_list.txt"
 NO_EVENT = "nocall"  # BirdNET's word
 _FOLD = re.compile(r"fold[ _-]?(\d{1,9})", re.IGNORECASE)
 _ESC10 = re.compile(r"\d{3} - (?P<label>[^/]+)/(?P<fold>\d)-(?P<source>\d+)-[A-Z]\.\w+")
-_EVENT_CLIP = re.compile(r"[^/]+/[^/]+/[^/]*_\d+\.\d\ds\.wav")  # as `run --format clips` names them
+_EVENT_CLIP = re.compile(r"(.+/)[^/]+/[^/]*_\d+\.\d\ds\.wav")  # as `run --format clips` names them
 
 
 @attrs.define
@@ -101,6 +101,6 @@ def _speech_commands_splits(root: Path) -> dict[str, str] | None:
 
 def detected_clips(audio: list[str]) -> set[str]:
     """The folders that hold only the clips of detected events, beside other recordings."""
-    detected = {name.partition("/")[0] for name in audio if _EVENT_CLIP.fullmatch(name)}
-    others = {name.partition("/")[0] for name in audio if not _EVENT_CLIP.fullmatch(name)} if detected else set()
-    return detected - others if others else set()
+    detected = {found[1] for name in audio if name.endswith("s.wav") and (found := _EVENT_CLIP.fullmatch(name))}
+    others = {f"{folder_of(name)}/" for name in audio if not _EVENT_CLIP.fullmatch(name)} if detected else set()
+    return {folder for folder in detected if others and not any(other.startswith(folder) for other in others)}

@@ -7,12 +7,16 @@ SEVERAL = "labels event_labels tags classes events annotations positive_labels".
 USUAL = {  # for each role, from the most telling name to the least
     "file": "file_name file slice_file_name begin_path begin_file in_file path file_path audio audio_file audio_path "
     "fname audio_filename audio_filepath sound_file sound_files wav wav_file wav_path".split(),
-    "label": ["label", "event_label", *SEVERAL, *"category class class_name species annotation common_name".split()],
+    "label": [
+        *"label event_label scene_label".split(),
+        *SEVERAL,
+        *"category class class_name species annotation common_name".split(),
+    ],
     "source": "source src_file fsID speaker speaker_id".split(),
     "fold": ["fold", "kfold", "cv_fold"],
     "split": ["split", "subset"],
     "channel": ["channel"],
-    "score": "score confidence conf probability prob class_prob det_prob likelihood similarity".split(),
+    "score": "score confidence conf probability prob class_prob det_prob likelihood similarity logit".split(),
     "verdict": ["verdict", "correct"],
     "low_hz": ["Low Freq (Hz)", "low_hz"],
 }
@@ -29,13 +33,17 @@ _TIME = re.compile(
     r"|(?P<duration>duration|dur|length))"
     rf"(?:time)?(?:in)?(?P<unit>{'|'.join(UNITS)}|samples?|frames?)"
 )
-_LIKE_TIME = re.compile(r"onset|start|begin|(?<![a-z])end|end\b|stop|offset|time|second|\b(?:t\d?|secs?|ms|position)\b")
+_LIKE_TIME = re.compile(
+    r"onset|start|begin|(?<![a-z])end|end\b|stop|offset|time|second|\b(?:t\d?|secs?|ms|position)\b"
+    r"|\b(?:anfang|zeit|d[ée]but|fin|temps|in[ií][cz]io|tiempo)\b"
+)
+_IN_SECONDS = re.compile(r"[ _][\[(]?s[\])]?$")
 # Measurements, places, people and bookkeeping: neither labels nor times.
 _ASIDE = re.compile(
     r"\b(?:id|index|idx|unnamed|selection|view|dates?|year|month|day|hour|created|updated|lead time|site|location|place"
     r"|lat|latitude|lon|lng|longitude|elevation|country|recorder|device|annotator|author|recordist|observer|licen[cs]e"
     r"|url|path|file|filename|md5|sha\d*|hash|checksum|size|bytes|bits|rate|sr|samplerate|channels|duration|length"
-    r"|freq|frequency|hz|khz|db|snr|amp|amplitude|power|energy|rms|quality|rating)\b"
+    r"|freq|frequency|hz|khz|db|snr|amp|amplitude|power|energy|rms|quality|rating|occupancy)\b"
 )
 _SPLITS = {"train": "train", "training": "train", "dev": "dev", "development": "dev"}
 _SPLITS |= dict.fromkeys(("val", "valid", "validation"), "validation")
@@ -77,14 +85,20 @@ def is_known(name: str) -> bool:
 
 
 def is_like_time(name: str) -> bool:
-    return bool(_LIKE_TIME.search(words(name))) and words(name) != "lead time"  # how long an annotator took
+    if words(name) == "lead time":  # how long an annotator took
+        return False
+    return bool(_LIKE_TIME.search(words(name)) or _IN_SECONDS.search(name))
+
+
+def is_like_score(name: str) -> bool:
+    return bool(re.search(r"\b(?:conf|confidence|prob|probability|logits?)\b", words(name)))
 
 
 def is_aside(name: str) -> bool:
     """A unit in brackets marks a measurement, as in Raven. `species_id` is a label, unlike other ids."""
     if re.search(r"\b(?:label|class|species|category)\b", words(name)):
         return False
-    return not name or name.endswith(")") or bool(_ASIDE.search(words(name)))
+    return name in ("", "#") or name.endswith(")") or bool(_ASIDE.search(words(name)))
 
 
 def is_like_label(name: str) -> bool:
@@ -93,6 +107,16 @@ def is_like_label(name: str) -> bool:
 
 def is_remark(name: str) -> bool:
     return bool(re.search(r"\b(?:notes?|comments?|remarks?)\b", words(name)))
+
+
+def is_prose(name: str) -> bool:
+    return bool(re.search(r"\b(?:transcript(?:ion)?|caption|description|sentence|text|title)\b", words(name)))
+
+
+def is_sequel(name: str, first: str) -> bool:
+    """As `species 2` and `second species` are to `species`."""
+    own = re.escape(joined(first))
+    return bool(re.fullmatch(rf"{own}\d|(?:second|secondary|other|additional){own}s?", joined(name)))
 
 
 def split_named(word: str) -> str | None:

@@ -16,9 +16,10 @@ from audiograph_datasets.entries import Entry
 from audiograph_datasets.finder import Finder
 from audiograph_datasets.folders import folder_of
 from audiograph_datasets.roles import ROLES
-from audiograph_datasets.tables import ENDINGS, LabelTable, open_table
+from audiograph_datasets.tables import ENDINGS, LabelTable, could_hold_labels, open_table
 
 _SAID_LAYOUTS = 4
+_FSD50K_DRAFTS = "FSD50K.metadata/"  # the raw annotations from which its ground truth was made
 log = logging.getLogger("audiograph.datasets")
 
 
@@ -81,22 +82,20 @@ class Labels(ag.DatasetReader):
     @cached_property
     def _candidates(self) -> list[str]:
         """A feature store's own tables are no labels."""
-        found = [name for name in self._finder.files if name.lower().endswith(ENDINGS)] if self.path.is_dir() else []
+        found = list(filter(could_hold_labels, self._finder.files)) if self.path.is_dir() else []
         stores = tuple(f"{folder}/" for folder in set(map(folder_of, found)) if ag.io.is_store(self.path / folder))
         return [
             name
             for name in found
-            if not name.startswith(stores)
-            and not name.rpartition("/")[2].lower().startswith(("readme", "licen"))
-            and name not in folders.SPEECH_COMMANDS_LISTS
+            if not name.startswith((*stores, _FSD50K_DRAFTS)) and name not in folders.SPEECH_COMMANDS_LISTS
         ]
 
     @cached_property
     def _audio(self) -> list[str]:
-        audio, detected = self._finder.audio, folders.detected_clips(self._finder.audio)
+        audio, detected = self._finder.audio, tuple(sorted(folders.detected_clips(self._finder.audio)))
         if detected:
-            log.info("Skipped the clips of detected events in %s.", ", ".join(sorted(detected)))
-        return [name for name in audio if name.partition("/")[0] not in detected] if detected else audio
+            log.info("Skipped the clips of detected events in %s.", ", ".join(detected))
+        return [name for name in audio if not name.startswith(detected)] if detected else audio
 
     @cached_property
     def _folders(self) -> dict[str, folders.Folder]:
@@ -183,9 +182,7 @@ class Labels(ag.DatasetReader):
     def _require_folders_agree(self, entries: dict[tuple[str, int | None], Entry], tables: list[LabelTable]) -> None:
         """Folders are a second set of labels if the tables use their names, or if a table's column is a guess."""
         used = merging.keys({label for entry in entries.values() for label in entry.labels or ()})
-        guessed = {
-            table.path for table in tables if table.roles.guessed and not table.roles.timed and not table.is_listing
-        }
+        guessed = {table.path for table in tables if table.has_doubtful_labels}
         classes = {path: merging.keys(folder.labels) for path, folder in self._folders.items()}
         for (name, _), entry in entries.items():
             own = classes.get(folder_of(name))

@@ -2,7 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,30 +14,39 @@ ENDINGS = (".json", ".jsonl", ".ndjson", ".parquet", ".textgrid")
 Record = dict[str, Any]
 
 
-def read_records(path: Path, tiers: str | None) -> ag.io.Table:
+def read_records(path: Path, tiers: str | None, is_recording: Callable[[str], bool]) -> ag.io.Table:
     """`tiers` are those to read of a TextGrid."""
     ending = path.suffix.lower()
     if ending == ".textgrid":
         return _textgrid(path, tiers)
-    return _table(path, _parquet(path) if ending == ".parquet" else _json(path))
+    return _table(path, _parquet(path) if ending == ".parquet" else _json(path, is_recording))
 
 
 def unfolded(table: ag.io.Table) -> ag.io.Table:
     """Label Studio's CSV has a recording's regions as JSON in one cell. Each gets a row."""
-    if not any(next(filter(None, cells), "").startswith(("[{", '{"')) for cells in table.columns):
+    # Its choices are JSON only in the rows that have several.
+    looked_at = None if "annotation_id" in table.header else 1
+    if not any(
+        cell.startswith(("[{", '{"')) for cells in table.columns for cell in islice(filter(None, cells), looked_at)
+    ):
         return table
     records = []
     for index, line in enumerate(table.lines):
         row = table.row(index)
         try:
-            values = [json.loads(cell) if cell.startswith(("[{", '{"')) else cell for cell in row.cells]
+            values = [_unpacked(cell) for cell in row.cells]
         except (ValueError, RecursionError) as error:
             raise row.error(f"a cell starts as JSON, and is none ({error}).") from error
         records.append((line, dict(zip(table.header, values, strict=True))))
     return _table(table.path, records)
 
 
-def _json(path: Path) -> list[tuple[int, Any]]:
+def _unpacked(cell: str) -> Any:
+    value = json.loads(cell) if cell.startswith(("[{", '{"')) else cell
+    return value["choices"] if isinstance(value, dict) and value.keys() == {"choices"} else value
+
+
+def _json(path: Path, is_recording: Callable[[str], bool]) -> list[tuple[int, Any]]:
     text = ag.io.read_text(path)
     try:
         if path.suffix.lower() != ".json" or text.count("}\n{"):
@@ -44,9 +54,21 @@ def _json(path: Path) -> list[tuple[int, Any]]:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise ag.AudiographError(f"{path}: it is no JSON ({error}).") from error
-    if isinstance(content, dict) and content and all(map(ag.io.is_audio, content)):
-        content = [{"file": name, "label": value} for name, value in content.items()]
+    if isinstance(content, dict) and content:
+        content = _keyed(content, is_recording)
     return list(enumerate(content if isinstance(content, list) else [content], 1))
+
+
+def _keyed(content: Record, is_recording: Callable[[str], bool]) -> list[Record]:
+    """An object whose keys are the recordings, or the labels with a list of recordings each, or else one row."""
+    values = content.values()
+    if all(map(is_recording, content)) and not any(isinstance(value, float) for value in values):
+        return [{"file": name, "label": value} for name, value in content.items()]
+    if all(isinstance(own, list) and own and all(ag.io.is_audio(str(name)) for name in own) for own in values):
+        role = "split" if all(map(names.split_named, content)) else "label"
+        if len(content) > 1 and not any(map(names.is_known, content)):
+            return [{"file": name, role: key} for key, own in content.items() for name in own]
+    return [content]
 
 
 def _parquet(path: Path) -> list[tuple[int, Any]]:
@@ -82,13 +104,16 @@ def _annotations(record: Record) -> list[Record]:
         return [record] if record.get("annotation_id", True) not in ("", None) else []
     done = [each for each in record["annotations"] if isinstance(each, dict) and not each.get("was_cancelled")]
     return [
-        {
-            **record["data"],
-            "annotation_id": each.get("id", 0),
-            "label": [r.get("value") for r in each.get("result", [])],
-        }
+        {**record["data"], "annotation_id": each.get("id", 0), "label": _regions(each.get("result", []))}
         for each in done
     ]
+
+
+def _regions(results: list[Record]) -> list[Record]:
+    """A note or a rating has a result of its own, with the id of its region. A relation has no value."""
+    labelled = {each.get("id") for each in results if each.get("type") == "labels"}
+    asides = ("textarea", "rating", "number")
+    return [r["value"] for r in results if "value" in r and not (r.get("type") in asides and r.get("id") in labelled)]
 
 
 def _require_agreement(path: Path, rows: list[Record], seen: dict[str, Any]) -> None:
@@ -102,6 +127,8 @@ def _flat(record: Record) -> Iterator[Record]:
     """A row for each object in a list within the record, with the keys around it."""
     outer, inner = {}, []
     for key, value in record.items():
+        if _is_by_column(value):
+            value = [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=True)]
         if isinstance(value, dict):
             inner.append(list(_flat(value)))
         elif isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
@@ -114,6 +141,13 @@ def _flat(record: Record) -> Iterator[Record]:
         outer |= rows[0] if len(rows) == 1 else {}
     for row in [row for rows in inner if len(rows) > 1 for row in rows] or [{}]:
         yield {"label" if key == "choices" else key: value for key, value in (outer | row).items()}
+
+
+def _is_by_column(value: Any) -> bool:
+    """Hugging Face keeps a sequence of events as `{"start": [1, 3], "end": [2, 4]}`."""
+    if not isinstance(value, dict) or not all(isinstance(column, list) for column in value.values()):
+        return False
+    return any(map(names.time_in, value)) and len(set(map(len, value.values()))) == 1
 
 
 def _cell(value: Any) -> str:

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import shlex
 from collections.abc import Callable, Mapping
 
 import audiograph as ag
@@ -9,7 +10,9 @@ from audiograph_datasets import cells, names
 from audiograph_datasets.sheets import NUMBER, TRACK, filled, mostly
 
 ROLES = ("file", "label", *names.TIMES, "channel", "fold", "split", "source", "score", "verdict", "low_hz")
-_STRETCH = re.compile(r"[\[(]*\d+[.:][\d.:]+ ?(?:[-,;\u2013]|to) ?\d[\d.:]*(?:$|[\])])")  # `0.5-1.5`, `[0.5, 1.5]`
+# As `0.5-1.5`, `[0.5, 1.5]` and `[[1, 2], [3, 4]]`.
+_STRETCH = re.compile(r"[\[(]*\d+[.:][\d.:]+ ?(?:[-,;\u2013]|to) ?\d[\d.:]*(?:$|[\])])|\[[\[(]\d+, ?\d+[\])]")
+_MINUTES = re.compile(r"\d+:[0-5]\d[.,]\d+")  # `1:02.5`, which no time of day looks like
 _CLOCK_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -39,6 +42,7 @@ class Roles:
         self.numbers = {self._column(name) for name in given["numbers"].split("\t")} if "numbers" in given else set()
         self.of = {role: column for role, column in self.of.items() if column not in self.numbers}
         self._lacking = [role for role in given if role not in ("label", "numbers") and not self._take_given(role)]
+        self.is_reviewed = "verdict" in self.of
         self.is_about_recordings = is_sidecar or self._find_file()
 
     def settle(self) -> None:
@@ -55,6 +59,8 @@ class Roles:
         if "split" not in self.of and "split" not in self.given:
             self._find_split()
         self._find_labels()
+        if "verdict" not in self.of and "verdict" not in self.given and self.labels and not self.guessed:
+            self._find_presence()
 
     @property
     def timed(self) -> bool:
@@ -141,6 +147,15 @@ class Roles:
             if names.split_named(column[0]) and len(words := set(column)) > 1 and all(map(names.split_named, words)):
                 self.of["split"] = n
 
+    def _find_presence(self) -> None:
+        """A row that names a species and says that it is not `present` is no example of it."""
+        column = self.table.column("present", "presence", "is_present")
+        if column is not None and column in self._free():
+            if not {*map(ag.io.read_verdict, set(self.table.columns[column]))} <= {"yes", "no", ""}:
+                problem = f"`{self._name(column)}` holds more than yes and no."
+                raise self.doubt(problem, "--column verdict=none if every row's label is present")
+            self.of["verdict"] = column
+
     def _find_times(self) -> None:
         for role in names.TIMES:
             if role not in self.given and (column := self._time_column(role)) is not None:
@@ -157,13 +172,19 @@ class Roles:
         if len(used) < 2:
             raise self.doubt("timed events need both an onset and an offset.", _NAME_TIMES)
         for role in used:
-            self.units.setdefault(role, self._unit_in(self.of[role]))
+            is_minutes = mostly(_MINUTES.fullmatch, self.table.columns[self.of[role]])
+            self.units.setdefault(role, "clock" if is_minutes else self._unit_in(self.of[role]))
             self.scales[role] = self._scale(self.units[role])
             if self.units[role] != "clock" and mostly(lambda cell: ":" in cell, self.table.columns[self.of[role]]):
-                option = "--column onset=NAME:clock for h:mm:ss into the recording, or else --column onset=none"
+                option = f"{self._times_in('clock')} for h:mm:ss into the recording, or else --column onset=none"
                 raise self.doubt(f"`{self._name(self.of[role])}` could be a time of day.", option)
         if len({*self.scales.values()}) > 1 and not all(self.units[role] for role in used):
-            raise self.doubt("only one of its times has a unit.", "each with its unit, as in --column offset=NAME:ms")
+            raise self.doubt("only one of its times has a unit.", f"each with its unit, as in {self._times_in('ms')}")
+
+    def _times_in(self, unit: str) -> str:
+        """The options that give all the times this unit."""
+        options = (f"{role}={self._name(self.of[role])}:{unit}" for role in names.TIMES if role in self.of)
+        return " ".join(f"--column {shlex.quote(option)}" for option in options)
 
     def _unit_in(self, column: int) -> str:
         name = self._name(column)
@@ -176,7 +197,7 @@ class Roles:
         if unit == "clock":
             return 1
         if unit not in names.UNITS:
-            option = "a unit of s, ms, us or min, or for samples their rate, as in --column onset=NAME:44100Hz"
+            option = f"a unit of s, ms, us or min, or for samples their rate, as in {self._times_in('44100Hz')}"
             raise self.doubt(f"its times are in `{unit}`.", option)
         return names.UNITS[unit]
 
@@ -229,6 +250,8 @@ class Roles:
             found += [n for n in self._free() if n not in found and names.is_like_label(self._name(n))]
         elif not found:
             found, self.guessed = self._unusual_labels(), True
+        if len(found) == 1:
+            found += [n for n in self._free() if names.is_sequel(self._name(n), self._name(found[0]))]
         if len(found) > 1 and not cells.are_flags(table, found):
             raise self._which_label(found)
         self.labels = found or usual[:1]
@@ -265,7 +288,8 @@ class Roles:
 
     def _which_label(self, found: list[int]) -> ag.AudiographError:
         listed = ", ".join(sorted(map(self._name, found)))
-        return self.doubt("which column holds the labels?", f"--label-column with one of: {listed}; or with none")
+        option = f"--label-column with one of: {listed}; with several, joined by commas; or with none"
+        return self.doubt("which column holds the labels?", option)
 
 
 _NAME_TIMES = "--column onset=NAME and --column offset=NAME, or --column onset=none if the labels have no times"

@@ -107,6 +107,9 @@ def _without_header(path: Path, grid: ag.io.Grid, is_recording: Callable[[str], 
     columns = ag.io.Table.of_rows(path, header, rows, lines).columns
     used = [n for n, cells in enumerate(columns) if any(cells)]
     numeric = [n for n in used if mostly(NUMBER.fullmatch, columns[n])]
+    clocks = [n for n in numeric if mostly(lambda cell: ":" in cell, columns[n])]
+    if len(clocks) > 1 and all(n + 1 in numeric and n + 1 not in clocks for n in clocks):  # ELAN gives each time twice
+        used, numeric = [n for n in used if n not in clocks], [n for n in numeric if n not in clocks]
     if len(numeric) == 1 and numeric[0] < 2 and len(used) > 2 and not mostly(is_recording, columns[1 - numeric[0]]):
         numeric = [0, 1]  # so that the bad time gets its error
     files = [n for n in used if n not in numeric and mostly(is_recording, columns[n])]

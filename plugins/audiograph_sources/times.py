@@ -8,16 +8,21 @@ from pathlib import Path
 
 from audiograph_sources.headers import times_in_header
 
-_OFFSET = r"(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>[0-5]\d))?"
+_OFFSET = r"(?P<sign>[+-])(?P<hours>\d\d?)(?:(?::|[-_](?=00|30|45))?(?P<minutes>[0-5]\d))?"
 _DATE = r"(?<!\d)(?P<year>(?:19|20)\d\d)[-_.]?(?P<month>\d\d)[-_.]?(?P<day>\d\d)"
 _WORD = r"[-_ ]+[A-Za-z][\w -]{0,24}?[-_ ]"  # as in `2024-05-01-birdnet-05:30:00`
-_TIME = r"(?P<hour>\d\d|\d(?=[.:]))[-_:.h]?(?P<minute>\d\d)[-_:.m]?(?P<second>\d\d(?:\.\d{1,3}(?!\d))?)(?!\d)s?"
+_SECOND = r"(?P<second>\d\d(?:\.\d{1,3}(?!\d)|\.\d{6}(?=[Z+-]))?)"
+_TIME = rf"(?P<hour>\d\d|\d(?=[.:]))[-_:.h]?(?P<minute>\d\d)[-_:.m]?{_SECOND}(?!\d)s?"
 _SHORT_DATE = r"(?P<year>[1-3]\d)(?P<month>\d\d)(?P<day>\d\d)"
 _SHORT_TIME = r"(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)(?!\d)"
 _NAMES = [
     re.compile(pattern)
     for pattern in (
-        rf"{_DATE}(?:[-_ T$.,]{{0,3}}|{_WORD}){_TIME}",
+        rf"{_DATE}[-_ Tt$.,]{{0,3}}{_TIME}",
+        # Pixel phones and Frontier Labs write the fraction of the second without a point.
+        rf"{_DATE}[T_](?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)(?P<fraction>\d{{3}}|\d{{6}})(?!\d)",
+        # Of two numbers after a word, either could be a serial number.
+        rf"{_DATE}{_WORD}(?<!\d{{6}}[-_ ]){_TIME}(?![-_ ]\d{{6}}(?!\d))",
         # Without seconds, only a `T`, an `h` or a colon tells a time from a take's number.
         rf"{_DATE}(?:T|[-_ ](?=\d\d[h:]))(?P<hour>\d\d)[h:]?(?P<minute>\d\d)(?P<second>)(?!\d)",
         rf"(?<![\dA-Za-z]){_SHORT_DATE}[-_]{_SHORT_TIME}",  # Zoom and phones
@@ -26,7 +31,8 @@ _NAMES = [
 ]
 _HALF_OF_DAY = re.compile(r"\s?([AP])M(?![A-Za-z])", re.IGNORECASE)
 _ZONE_IN_NAME = re.compile(
-    rf"(?P<apart>-(?=[UG])|[_ (]{{0,2}})(?P<utc>UTC|GMT|Z(?![\w+-])|Z(?=[_-]))?(?:{_OFFSET}(?!\d))?"
+    rf"(?P<apart>-(?=[UG])|[_ (]{{0,2}})(?P<utc>UTC|GMT|Z(?![\w+-])|Z(?=[_-]))?"
+    rf"(?:{_OFFSET}(?!\d|\.\d+[_ ,]*[+-]| ?d[Bb]))?"  # neither a latitude nor a gain
 )
 _ODD_ZONES = "-09:30 -04:30 -03:30 -02:30 +03:30 +04:30 +05:30 +05:45 +06:30 +08:45 +09:30 +10:30 +12:45 +13:45".split()
 _EARLY_AUDIOMOTH = re.compile(r"(?!\d+\.)([56][0-9A-F]{7})\.WAV")  # Unix time in hexadecimal
@@ -58,7 +64,7 @@ def _time_in_name(path: Path) -> datetime | None:
         with contextlib.suppress(ValueError):
             zone = _zone_in(rest, is_iso=stem[found.start("hour") - 1] == "T")
             time = datetime(year + 2000 * (year < 100), month, day, hour, minute, int(second), tzinfo=zone)
-            return time + timedelta(seconds=second % 1)
+            return time + timedelta(seconds=second % 1 + float(f"0.{found.groupdict().get('fraction', 0)}"))
     found_hex = _EARLY_AUDIOMOTH.fullmatch(path.name)
     return datetime.fromtimestamp(int(found_hex[1], 16), UTC) if found_hex else None
 

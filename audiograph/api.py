@@ -27,7 +27,7 @@ from audiograph.data.store import FeatureStore
 from audiograph.evaluation.compare import compare
 from audiograph.evaluation.comparison import Comparison
 from audiograph.evaluation.evaluate import Evaluation, evaluate
-from audiograph.graph.bases import Pointwise, Recurrent, Windowed
+from audiograph.graph.bases import Pointwise, RecentMean, Recurrent, Windowed
 from audiograph.graph.block import Block, Part
 from audiograph.graph.dft import Rfft
 from audiograph.graph.gate import Gate, Ungated

@@ -25,7 +25,7 @@ GROUPS = {
     "Train and evaluate": "train evaluate training evaluation jobs.extract data.store",
     "Search and summarise recordings": "survey",
     "Read a dataset": "read_dataset Clip Mark Dataset data",
-    "Write a node": "Node Pointwise Windowed Recurrent Block Head core.spec core.duration core.options "
+    "Write a node": "Node Pointwise Windowed Recurrent RecentMean Block Head core.spec core.duration core.options "
     "graph.node graph",
     "Write a source, a decoder or a sink": "Source Recording Decoder Decoding Sink core",
     "Write a loss, an augmentation or an objective": "training.batch",

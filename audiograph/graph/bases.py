@@ -119,3 +119,18 @@ class Recurrent(Node):
 def _later(values: Tensor, frames: int, fill: float) -> Tensor:
     padding = [0, 0] * (values.ndim - 2) + [frames, 0]
     return torch.nn.functional.pad(values, padding, value=fill)[:, :-frames]
+
+
+class RecentMean(Windowed):
+    """The mean of the last `size` frames, or of all the frames so far if they are fewer. Its frames are flat."""
+
+    def __init__(self, frames: Spec, size: int) -> None:
+        super().__init__(None, frames, size=size, left=size - 1, shape=(frames.features,))
+
+    def compute(self, frames: Tensor) -> Tensor:
+        picture = frames.flatten(2)[:, None].permute(0, 3, 1, 2)  # one row high, with the features as its channels
+        return torch.nn.functional.avg_pool2d(picture, (1, self.size), 1)[:, :, 0].transpose(1, 2)
+
+    def step(self, inputs: Inputs, state: State) -> tuple[Tensor, State]:
+        means, state = super().step(inputs, state)
+        return means * (self.size / (inputs.span.index[:, :, None] + 1).clamp(1, self.size)), state

@@ -140,7 +140,8 @@ class _Sinks:
         if not (inputs := self._inputs(kind.reads)):
             fix = "List a node that gives them under `outputs`."
             if "events" in kind.reads:
-                fix = 'Add an `events` node. Or, if the sink is yours and takes frames, give it `reads = "frames"`.'
+                fix = "Add an `events` node, or write its frames to a .tsv or .npz. "
+                fix += 'Or, if the sink is yours and takes frames, give it `reads = "frames"`.'
             raise AudiographError(f"The `{name}` sink reads {kind.reads}, and this pipeline gives none. {fix}")
         return Outlet(name, kind, kind.Config(), inputs)
 

@@ -3,7 +3,7 @@ from typing import Literal
 import attrs
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, max_pool2d
+from torch.nn.functional import max_pool2d
 
 import audiograph as ag
 from audiograph_encoders.linear import MOST_WIDTH, require_frames
@@ -42,21 +42,18 @@ def _by_band(frames: ag.Spec) -> tuple[int, int]:
     return frames.shape[0], frames.features // frames.shape[0]
 
 
-class Contrast(ag.Windowed):
+class Contrast(ag.RecentMean):
     """Adds channels that show change, whatever the level and the microphone's colour."""
 
     def __init__(self, frames: ag.Spec, size: int) -> None:
+        super().__init__(frames, size)
         bands, channels = _by_band(frames)
-        super().__init__(None, frames, size=size, left=size - 1, shape=(bands, 2 * channels))
-
-    def compute(self, frames: Tensor) -> Tensor:
-        # As a picture one row high, with the features as its channels.
-        return avg_pool2d(frames.flatten(2)[:, None].permute(0, 3, 1, 2), (1, self.size), 1)[:, :, 0].transpose(1, 2)
+        self.output = self.output.shaped((bands, 2 * channels))
 
     def step(self, inputs: ag.Inputs, state: ag.State) -> tuple[Tensor, ag.State]:
         means, state = super().step(inputs, state)
-        frames, heard = inputs.frames.flatten(2), (inputs.span.index[:, :, None] + 1).clamp(1, self.size)
-        both = torch.stack([frames, frames - means * (self.size / heard)], 3)
+        frames = inputs.frames.flatten(2)
+        both = torch.stack([frames, frames - means], 3)
         return both.flatten(2).unflatten(2, self.output.shape), state
 
 

@@ -17,7 +17,7 @@ class Change(ag.Block):
         require_frames(frames)
         super().__init__(config, frames)
         self.add("distance", Distance(frames))
-        self.add("mean", RecentMean(self.output, config.smoothing, "smoothing"))
+        self.add("mean", recent_mean(self.output, config.smoothing, "smoothing"))
 
 
 class Distance(ag.Windowed):
@@ -34,18 +34,7 @@ class Distance(ag.Windowed):
         return torch.where(inputs.span.index[:, :, None] > 0, distance, 0.0), state
 
 
-class RecentMean(ag.Windowed):
-    """Of the last `length`, or of all the frames so far if they are fewer."""
-
-    def __init__(self, frames: ag.Spec, length: ag.Duration, option: str) -> None:
-        size = frames.frames(length)
-        if size > 8192:
-            raise ag.OptionError(option, "must be at most 8192 frames.")
-        super().__init__(None, frames, size=size, left=size - 1, shape=(frames.features,))
-
-    def compute(self, frames: Tensor) -> Tensor:
-        return self.windows(frames.flatten(2)).sum(3)
-
-    def step(self, inputs: ag.Inputs, state: ag.State) -> tuple[Tensor, ag.State]:
-        sums, state = super().step(inputs, state)
-        return sums / (inputs.span.index[:, :, None] + 1).clamp(1, self.size), state
+def recent_mean(frames: ag.Spec, length: ag.Duration, option: str) -> ag.RecentMean:
+    if (size := frames.frames(length)) > 8192:
+        raise ag.OptionError(option, "must be at most 8192 frames.")
+    return ag.RecentMean(frames, size)

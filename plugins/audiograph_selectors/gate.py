@@ -3,7 +3,7 @@ from torch import Tensor
 
 import audiograph as ag
 from audiograph_encoders.linear import require_frames
-from audiograph_selectors.change import RecentMean
+from audiograph_selectors.change import recent_mean
 
 
 class ChangeGate(ag.Block):
@@ -26,10 +26,10 @@ class ChangeGate(ag.Block):
     def __init__(self, config: Config, frames: ag.Spec) -> None:
         require_frames(frames)
         super().__init__(config, frames)
-        self.add("short", RecentMean(frames, config.smoothing, "smoothing"))
-        self.add("long", RecentMean(frames, config.memory, "memory"), "input")
+        self.add("short", recent_mean(frames, config.smoothing, "smoothing"))
+        self.add("long", recent_mean(frames, config.memory, "memory"), "input")
         self.add("changed", Changed(config, self.output, shape=(1,)), "short", "long")
-        self.add("recent", RecentMean(self.output, config.hold, "hold"))
+        self.add("recent", recent_mean(self.output, config.hold, "hold"))
         self.add("keep", Keep(config, self.output))
         self.add("gate", ag.Gate(None, frames), "input", "keep")
 

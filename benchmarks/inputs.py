@@ -1,4 +1,4 @@
-"""Generated recordings, made once for a run of the benchmarks."""
+"""Recordings for the benchmarks, each made once for a run."""
 
 import atexit
 import functools
@@ -14,14 +14,22 @@ import audiograph as ag
 
 FOLDER = Path(tempfile.mkdtemp(prefix="audiograph-benchmarks-"))
 atexit.register(shutil.rmtree, FOLDER)
+SHARED = Path(__file__).parents[2] / "shared"
+CITY = Path(os.environ.get("CITY", SHARED / "data" / "urbansound8k-part"))
+YAMNET = Path(os.environ.get("YAMNET", SHARED / "models" / "yamnet.tflite"))
+
+
+@functools.cache
+def city(samples):
+    """Real recordings at 16 kHz, end to end. Where they are not at hand, made sounds."""
+    paths = ag.io.find_audio(CITY)[::10] if CITY.is_dir() else []
+    return np.resize(np.concatenate([ag.read_audio(path, 16000) for path in paths] or [scene(16000)]), samples)
 
 
 @functools.cache
 def scene(rate):
     """24 seconds of made sounds."""
-    source = ag.load("detect", {"audio.type": "synth", "audio.sample_rate": rate}, weights=False).pipeline.nodes[
-        "audio"
-    ]
+    source = ag.load("features", {"audio.type": "synth", "audio.sample_rate": rate}).pipeline.nodes["audio"]
     return np.concatenate(list(next(source.instance.recordings([])).read()))
 
 

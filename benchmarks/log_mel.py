@@ -8,7 +8,8 @@ import torchaudio
 from nnAudio.features import MelSpectrogram
 
 import audiograph as ag
-from timing import RATE, noise, race, row
+import inputs
+from timing import RATE, race, row
 
 
 def rows():
@@ -25,12 +26,12 @@ def rows():
         data_type=audioflux.type.SpectralDataType.POWER,
     )
     cases = [
-        ("one 4 s clip", 1, 4, "1x", "2x"),
-        ("64 clips", 64, 4, "1.3x", "2x"),
-        ("10 minutes", 1, 600, "1.5x", "3x"),
+        ("one 4 s clip", 1, 4, "1.2x", "2x"),
+        ("64 clips", 64, 4, "1.4x", "2x"),
+        ("10 minutes", 1, 600, "1.8x", "3x"),
     ]
     for name, clips, seconds, must, aim in cases:
-        array = noise(clips, seconds * RATE)
+        array = inputs.city(clips * seconds * RATE).reshape(clips, -1)
         tensor = torch.from_numpy(array)
         contestants = {
             "audiograph": lambda x=tensor: graph(x)["frontend"].values,

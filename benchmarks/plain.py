@@ -22,7 +22,7 @@ def convolution(before, after, *pool):
 
 
 class Network(nn.Module):
-    """The layers of `detect`."""
+    """The layers of `classify`."""
 
     def __init__(self, classes=11):
         super().__init__()
@@ -47,17 +47,19 @@ class Network(nn.Module):
         return self.head(self.encoder(tokens, bias.to(tokens).repeat(len(audio), 1, 1)))
 
 
-def run(path, out):
-    """Attention over a whole hour would not fit, so it goes 20 s at a time, each with the 4 s that it can see."""
+def run(path, yamnet, out):
+    """YAMNet, at its usual hop."""
     import librosa
+    from ai_edge_litert.interpreter import Interpreter
 
-    torch.backends.mha.set_fastpath_enabled(False)  # the fast path reads a float mask as true or false
-    audio, network = torch.from_numpy(librosa.load(path, sr=16000)[0]), Network().eval()
-    with torch.no_grad():
-        scores = [
-            network(audio[None, max(0, at - 64000) : at + 320_000])[0, -500:] for at in range(0, len(audio), 320_000)
-        ]
-    np.save(out, np.diff(torch.cat(scores).sigmoid().numpy() > 0.65, axis=0).nonzero())
+    audio, model, scores = librosa.load(path, sr=16000)[0], Interpreter(str(yamnet)), []
+    model.allocate_tensors()
+    (given,), (made,) = model.get_input_details(), model.get_output_details()
+    for start in range(0, len(audio) - 15600, 7680):
+        model.set_tensor(given["index"], audio[start : start + 15600])
+        model.invoke()
+        scores.append(model.get_tensor(made["index"])[0])
+    np.save(out, np.diff(np.array(scores) > 0.5, axis=0).nonzero())
 
 
 def extract(folder, out):

@@ -16,6 +16,7 @@ RATIOS = [
     "signal_nodes",
     "push",
     "yamnet",
+    "startup",
     "streams",
     "workers",
     "commands",

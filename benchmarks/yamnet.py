@@ -1,26 +1,20 @@
 """`detect` against YAMNet in LiteRT, on one thread, on city recordings."""
 
 import itertools
-import os
-from pathlib import Path
 
-import numpy as np
 import torch
 from ai_edge_litert.interpreter import Interpreter
 
 import audiograph as ag
+import inputs
 from timing import RATE, one_thread, race, row
 
-SHARED = Path(__file__).parents[2] / "shared"
-YAMNET = os.environ.get("YAMNET", SHARED / "models" / "yamnet.tflite")
-CITY = Path(os.environ.get("CITY", SHARED / "data" / "urbansound8k-part"))
 WINDOW, HOP, PUSH = 15600, RATE * 480 // 1000, RATE * 160 // 1000
 
 
 def rows():
-    clips = [ag.read_audio(path, RATE) for path in ag.io.find_audio(CITY)[::10]]
-    hour = np.resize(np.concatenate(clips), 3600 * RATE)
-    peer = Interpreter(str(YAMNET), num_threads=1)
+    hour = inputs.city(3600 * RATE)
+    peer = Interpreter(str(inputs.YAMNET), num_threads=1)
     peer.allocate_tensors()
     (given,), (made,) = peer.get_input_details(), peer.get_output_details()
 

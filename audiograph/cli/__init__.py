@@ -14,6 +14,7 @@ import typer
 from audiograph.cli import data, deploy, distill, inspect, learn, pages, plugins, run, survey
 from audiograph.cli.console import Messages
 from audiograph.core.errors import AudiographError, AudioWarning, InputError
+from audiograph.core.threads import count_cores
 
 app = typer.Typer(
     help="One YAML audio graph that trains with gradients and runs live with the same results.",
@@ -47,6 +48,14 @@ def _keep_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
+def _share_the_cores() -> None:
+    """torch reads these as it is imported."""
+    # Its threads spin while they wait for each other, which takes the core from one that a busy machine has paused.
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+    if count_cores() < (os.cpu_count() or 1):  # it would not see a container's quota
+        os.environ.setdefault("OMP_NUM_THREADS", str(count_cores()))
+
+
 def main() -> None:
     """Exit status: 0 done, 1 some input failed, 2 wrong usage or pipeline."""
     log, messages = logging.getLogger("audiograph"), Messages()
@@ -57,6 +66,7 @@ def main() -> None:
         logging.ERROR if isinstance(message, AudioWarning) and message.fails else logging.WARNING, "%s", message
     )
     _keep_freed_memory()
+    _share_the_cores()
     # Importing torch makes a million objects that live to the end. Collecting them costs a fifth of a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from setuptools import setup
 
-LEFT_OUT = {"jinja2", "matplotlib", "networkx", "onnx", "onnx-ir", "onnxscript", "scikit-learn", "torch"}
+LEFT_OUT = {"jinja2", "matplotlib", "networkx", "onnx", "onnx-ir", "onnxscript", "scikit-learn", "scipy", "torch"}
 
 whole = tomllib.loads((Path(__file__).resolve().parents[1] / "pyproject.toml").read_text("utf-8"))
 project, layout = whole["project"], whole["tool"]["setuptools"]

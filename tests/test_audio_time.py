@@ -408,3 +408,38 @@ def test_training_keeps_a_damaged_recording_and_names_it(faulty):
     with pytest.warns(ag.DamageWarning, match="damaged.flac"):
         [(_, audio)] = decode([ag.Clip(faulty / "high/damaged.flac", ("high",))], 16000, lambda *_: None)
     assert len(audio) == len(helpers.scene())
+
+
+@pytest.mark.parametrize(
+    ("reader", "ending"),
+    [
+        (read, "wav"),
+        (read, "flac"),
+        (read, "aiff"),
+        (read, "m4a"),
+        (read, "caf"),
+        (read, "au"),
+        (piped, "wav"),
+        (piped, "flac"),
+    ],
+)
+def test_files_joined_with_cat_are_all_read(tmp_path, reader, ending):
+    first = encoded(tmp_path / f"a.{ending}", tones(2, 1)).read_bytes()
+    if ending == "wav":  # with metadata after its audio
+        first = b"RIFF" + struct.pack("<I", len(first) + 4) + first[8:] + b"guan\4\0\0\0none"
+    second = encoded(tmp_path / f"b.{ending}", tones(3, 0.5), "-ar", 22050, "-ac", 2, "-af", "volume=1.4").read_bytes()
+    (tmp_path / "joined").write_bytes(first + second + first)
+    audio, faults = reader(tmp_path / "joined")
+    assert onsets(audio) == pytest.approx([1, 2.5, 6], abs=0.06 if ending == "m4a" else 0.001) and not faults
+
+
+@pytest.mark.parametrize("codec", ["mp3", "pcm_s16le", "ac3"])
+def test_an_avi_keeps_its_time_through_damage(tmp_path, codec):
+    path = encoded(tmp_path / "x.avi", tones(10, 1, 8), "-c:a", codec)
+    (whole, no_faults), content = read(path), bytearray(path.read_bytes())
+    middle, size = len(content) // 2, len(content) // 30
+    content[middle : middle + size] = bytes(size)
+    path.write_bytes(content)
+    audio, [fault] = read(path)
+    assert onsets(audio)[-1] == pytest.approx(onsets(whole)[-1], abs=0.001) and not no_faults
+    assert isinstance(fault, ag.DamageWarning) and 4 < stretches_in(fault)[0][0] < 6

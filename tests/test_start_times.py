@@ -136,3 +136,8 @@ def test_run_writes_the_time(tmp_path, cli, model, options, start):
 def test_an_unknown_zone_is_refused(cli, model, wav, zone):
     done = cli("run", model, wav, "--timezone", zone)
     assert done.returncode == 2 and "Europe/Berlin" in done.stderr
+
+
+def test_a_header_from_a_clock_that_was_never_set_gives_way_to_the_name(tmp_path):
+    path = with_chunk(tmp_path / "20240501_053000.wav", b"bext", bytes(320) + b"1970-01-0100:00:00" + bytes(264))
+    assert time_of(path) == "2024-05-01T05:30:00.000"

@@ -24,10 +24,11 @@ class Wav(ag.Sink):
         # Past the 4 GiB that WAV can hold, the file becomes RF64.
         self._container = av.open(self.file, "w", format="wav", options={"rf64": "auto", "fflags": "bitexact"})
         self._stream = self._container.add_stream("pcm_f32le", spec.sample_rate, layout=f"{spec.channels} channels")
-        self._container.start_encoding()
         self._written = 0
 
     def write(self, recording: ag.Recording, outputs: ag.Outputs) -> None:
+        if recording.path and not self._written:  # so that a dataset does not take the copy for a recording of its own
+            self._container.metadata["comment"] = ag.io.copy_note(recording.path)
         (frames,) = outputs.values()
         samples = frames.numpy()
         if len(samples):
@@ -38,4 +39,5 @@ class Wav(ag.Sink):
             self._written += len(samples)
 
     def close(self) -> None:
+        self._container.start_encoding()  # a file without samples has a header too
         self._container.close()

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import re
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from pathlib import Path
 
 from audiograph_sources.headers import times_in_header
@@ -36,12 +36,14 @@ _ZONE_IN_NAME = re.compile(
 )
 _ODD_ZONES = "-09:30 -04:30 -03:30 -02:30 +03:30 +04:30 +05:30 +05:45 +06:30 +08:45 +09:30 +10:30 +12:45 +13:45".split()
 _EARLY_AUDIOMOTH = re.compile(r"(?!\d+\.)([56][0-9A-F]{7})\.WAV")  # Unix time in hexadecimal
+_UNSET = date(1970, 1, 1)  # what a clock shows that nobody has set
 log = logging.getLogger("audiograph.sources")
 
 
 def start_of(path: Path, zone: tzinfo | None = None) -> datetime | None:
     """From the recorder's header, or else from the name. `zone` is for a time that states none."""
     times = [time for time in (*times_in_header(path), _time_in_name(path)) if time and 1900 <= time.year < 2200]
+    times = [time for time in times if time.date() != _UNSET]
     if not times:
         return None
     start = times[0]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from audiograph.core.errors import InputError
+from audiograph.data.audio.avi import placed_by_index
 from audiograph.data.audio.stamps import Stamped, on_time
 from audiograph.data.audio.timeline import Chunks, Cut, Gap, Medium, Parts, mended
 
@@ -113,7 +114,8 @@ class _Decoder:
         import av
 
         try:
-            yield from self.container.demux(self.track)
+            packets = self.container.demux(self.track)
+            yield from placed_by_index(packets, self.track) if self.container.format.name == "avi" else packets
         except av.FFmpegError:
             if self.medium != "file" or not self._good_packets:
                 raise

@@ -22,9 +22,11 @@ _CHUNK = 2**16
 _ID3V1_BYTES = 128
 
 
-def file_parts(file: BinaryIO, head: bytes, name: str) -> Parts:
-    """The audio of an unbuffered file that starts with `head`, and what it lacks."""
-    size = os.fstat(file.fileno()).st_size
+def file_parts(file: BinaryIO, name: str) -> Parts:
+    """The audio of an unbuffered file, and what it lacks."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    head = file.read(4)
     if head.startswith(b"OggS"):
         yield from _ogg(file, size, name)
     elif (audio := data_range(file)) and understates(file, audio[1], size):

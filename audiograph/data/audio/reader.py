@@ -14,10 +14,12 @@ from audiograph.core.samples import Samples
 from audiograph.data.audio.audiomoth import expanded, is_audiomoth
 from audiograph.data.audio.containers import container_parts
 from audiograph.data.audio.decoders import WHOLE_WAV, file_parts, opened
+from audiograph.data.audio.joined import members
 from audiograph.data.audio.mono import keep_channels, to_mono
+from audiograph.data.audio.pipe import Pipe
 from audiograph.data.audio.sizes import ends_early
 from audiograph.data.audio.timeline import Chunks, Cut, Parts, mended
-from audiograph.data.audio.wav import WAV_MARKS, Pipe, data_range
+from audiograph.data.audio.wav import WAV_MARKS, data_range
 
 # Recorders' own formats, which no library decodes, and the maker's program that does. In a folder they are named.
 _CONVERTERS = {
@@ -76,12 +78,15 @@ def decode_pipe(pipe: BinaryIO, name: str) -> Chunks:
 
 
 def _pipe_parts(reader: Pipe, name: str) -> Parts:
-    is_wav = reader.head.startswith(WAV_MARKS)
-    options = WHOLE_WAV | {"probesize": "32", "max_size": "1024"} if is_wav else {"analyzeduration": "100000"}
-    with opened(reader, name, options, "wav" if is_wav else None) as container:
-        yield from container_parts(container, name, "pipe")
-    if reader.audio and ends_early(reader.done, *reader.audio):
-        yield Cut()
+    while True:
+        is_wav = reader.head.startswith(WAV_MARKS)
+        options = WHOLE_WAV | {"probesize": "32", "max_size": "1024"} if is_wav else {"analyzeduration": "100000"}
+        with opened(reader, name, options, "wav" if is_wav else None) as container:
+            yield from container_parts(container, name, "pipe")
+        if reader.audio and ends_early(reader.done, *reader.audio):
+            yield Cut()
+        if not reader.next_file():
+            return
 
 
 def decode_file(path: Path) -> Chunks:
@@ -96,8 +101,12 @@ def decode_file(path: Path) -> Chunks:
                     f"{name}: only its maker's software reads this format. Make it a WAV with {converter}."
                 )
             head = file.read(512)
-            chunks = mended(file_parts(file, head, name), name, "file")
-            audio = data_range(file) if is_audiomoth(head, name) else None
-            yield from expanded(chunks, audio[0], name) if audio else chunks
+            files = members(file, os.fstat(file.fileno()).st_size)
+            if not is_audiomoth(head, name):
+                yield from mended((part for each in files for part in file_parts(each, name)), name, "file")
+                return
+            for each in files:
+                chunks, audio = mended(file_parts(each, name), name, "file"), data_range(each)
+                yield from expanded(chunks, audio[0], name) if audio else chunks
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}.") from error

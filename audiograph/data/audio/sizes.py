@@ -1,10 +1,11 @@
 """Telling from its header that a file has been cut short."""
 
 import struct
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from audiograph.data.audio.wav import data_range
+from audiograph.data.audio.wav import data_range, riff_size
 
+HEAD_BYTES = 1024
 _SLACK = 64  # bytes; some writers count the header as audio
 _TS_PACKET = 188
 _ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
@@ -14,14 +15,14 @@ _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 def is_cut(file: BinaryIO, size: int) -> bool:
     """Whether the file is smaller than it says. A file that states no size is not."""
     file.seek(0)
-    head = file.read(1024).ljust(1024, b"\0")
+    head = file.read(HEAD_BYTES).ljust(HEAD_BYTES, b"\0")
     if head[4:8] == b"ftyp":
         return _lacks_boxes(file, size)
     if head[: 3 * _TS_PACKET : _TS_PACKET] == b"GGG":
         return size % _TS_PACKET > 0
     if audio := data_range(file):
         return ends_early(size, *audio)
-    return ends_early(size, 0, _stated_size(file, head))
+    return ends_early(size, 0, stated_size(file, head))
 
 
 def ends_early(size: int, start: int, end: int) -> bool:
@@ -30,14 +31,15 @@ def ends_early(size: int, start: int, end: int) -> bool:
     return size < end - _SLACK and not is_unknown
 
 
-def _stated_size(file: BinaryIO, head: bytes) -> int:
+def stated_size(file: Any, head: bytes) -> int:
+    """In bytes, or 0 if the file states none."""
     match head[:4]:
         case b"FORM":
             return 8 + int.from_bytes(head[4:8])
         case b".snd":
             return int.from_bytes(head[4:8]) + int.from_bytes(head[8:12])
-        case b"RIFF" if head[8:12] == b"AVI ":
-            return 8 + int.from_bytes(head[4:8], "little")
+        case b"RIFF" | b"RF64" | b"BW64" if head[8:12] in (b"AVI ", b"WAVE"):
+            return riff_size(head)
         case b"riff":
             return int.from_bytes(head[16:24], "little")
         case b"FLV\x01" if 0 <= (at := head.find(b"\x08filesize\0")) < 1000:

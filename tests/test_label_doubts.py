@@ -269,3 +269,39 @@ def test_another_packages_reader_comes_first(tmp_path):
 def test_reading_needs_no_torch(tmp_path):
     code = "import sys, audiograph as ag; ag.read_dataset(sys.argv[1]); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code, made(tmp_path, "a.wav", a_txt="0.5\t1.5\towl")], check=True)
+
+
+def test_a_raven_selection_across_two_files_is_marked_in_both(tmp_path):
+    for name in ("a.wav", "b.wav"):
+        helpers.write(tmp_path / name, np.zeros(32000), 16000)
+    head = f"{RAVEN}\tBegin File\tEnd File\tFile Offset (s)\tSpecies\n1\tSpectrogram 1\t1\t"
+    made(tmp_path, labels_txt=f"{head}11.5\t12.75\t0\t900\ta.wav\tb.wav\t1.5\towl")
+    assert marked(tmp_path) == {"a.wav": [("owl", 1.5, 2)], "b.wav": [("owl", 0, 0.75)]}
+    for end, last, problem in [(15, "b.wav", "do not fit"), (12.75, "c.wav", "is missing")]:
+        made(tmp_path, labels_txt=f"{head}11.5\t{end}\t0\t900\ta.wav\t{last}\t1.5\towl")
+        with pytest.raises(ag.AudiographError, match=f"labels.txt:2: .*{last}.*{problem}"):
+            ag.read_dataset(tmp_path)
+
+
+def test_folders_of_sites_are_not_taken_for_classes(tmp_path):
+    made(tmp_path, "site1/dog/a.wav", "site2/dog/b.wav", "site2/audio/cat/c.wav")
+    with pytest.raises(ag.AudiographError, match="folder:2 for `dog`"):
+        ag.read_dataset(tmp_path)
+    for level, labels in [(1, "site1 site2 site2"), (2, "dog cat dog")]:
+        assert [clip.labels[0] for clip in ag.read_dataset(tmp_path, label_column=f"folder:{level}")] == labels.split()
+
+
+@pytest.mark.parametrize(("inner", "is_doubtful"), [("2024", False), ("site1", False), ("indoors", True)])
+def test_the_outer_of_nested_folders_is_the_class(tmp_path, caplog, inner, is_doubtful):
+    made(tmp_path, f"cat/{inner}/a.wav", f"dog/{inner}/b.wav")
+    assert list(labelled(tmp_path).values()) == [("cat",), ("dog",)]
+    assert ("folder:2" in caplog.text) == is_doubtful
+
+
+def test_the_copies_that_run_wrote_are_no_class(tmp_path, cli):
+    for name in CLASSES:
+        helpers.write(tmp_path / "sounds" / name, np.zeros(1600), 16000)
+    made(tmp_path, copy_yaml="nodes:\n  audio: {type: file}\n  out: {type: wav}\n")
+    cli("run", tmp_path / "copy.yaml", tmp_path / "sounds", "--format", "wav", "--out", f"{tmp_path}/sounds/clean/")
+    assert labelled(tmp_path / "sounds") == CLASSES
+    assert [*labelled(tmp_path / "sounds/clean").values()] == [*CLASSES.values()]

@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import attrs
 
@@ -17,6 +17,7 @@ from audiograph_datasets.sheets import UNNAMED
 _IF_DURATION = "If that column holds durations, pass --column duration=NAME."
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
 _WITH_CHANNEL = re.compile(r"(.+\.\w+)#([1-9]\d?)")  # as `channel: each` names them
+_SLACK = 0.1  # seconds by which a file's stated length may be off
 Times = list[float | None]
 
 
@@ -137,6 +138,33 @@ def _times(roles: Roles) -> tuple[Times, Times]:
         elif position is not None:
             onsets[index], offsets[index] = position, round(position + offset - onset, 9)
     return onsets, offsets
+
+
+def across_files(roles: Roles, finder: Finder, rows: list[ag.LabelRow]) -> list[ag.LabelRow]:
+    """A Raven selection that ends in the next file of a sequence becomes a row for each of the two."""
+    table = roles.table
+    end = table.column("End Path", "End File")
+    if end is None or "file" not in roles.of:
+        return rows
+    lasts = dict(zip(table.lines, table.texts(end), strict=True))
+    firsts = dict(zip(table.lines, table.texts(roles.of["file"]), strict=True))
+    parts = []
+    for row in rows:
+        last, first = PureWindowsPath(lasts[row.line]), PureWindowsPath(firsts[row.line])
+        if last.name in ("", first.name) or row.onset is None or row.offset is None:
+            parts.append(row)
+            continue
+        beside = row.path.with_name(last.name)
+        path = beside if beside.is_file() else finder.named([lasts[row.line]], table.path).get(lasts[row.line])
+        length, next_length = ag.io.stated_seconds(row.path), path and ag.io.stated_seconds(path)
+        place = f"{table.path}:{row.line}: this selection ends in `{last.name}`"
+        if path is None or not length or not next_length:
+            raise ag.AudiographError(f"{place}, and that file or {row.path.name} is missing or states no length.")
+        if not -_SLACK < (rest := round(row.offset - length, 6)) < next_length + _SLACK:
+            raise ag.AudiographError(f"{place}, but its times do not fit the two files. Make a selection in each file.")
+        parts.append(row._replace(offset=min(row.offset, length)))
+        parts += [row._replace(path=path, onset=0.0, offset=rest)] if rest > 0 else []
+    return parts
 
 
 def entries_of(roles: Roles, rows: list[ag.LabelRow]) -> Iterator[Entry]:

@@ -1,5 +1,6 @@
 """What the names of folders say about the recordings in them."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -16,7 +17,12 @@ SPEECH_COMMANDS_LISTS = {"validation_list.txt": "validation", "testing_list.txt"
 NO_EVENT = "nocall"  # BirdNET's word
 _FOLD = re.compile(r"fold[ _-]?(\d{1,9})", re.IGNORECASE)
 _ESC10 = re.compile(r"\d{3} - (?P<label>[^/]+)/(?P<fold>\d)-(?P<source>\d+)-[A-Z]\.\w+")
+_PLACE = re.compile(  # a place, a recorder or a date, such as `site1`, `Plot B` and `2024-05`
+    r"(?i:site|station|plot|point|location|transect|recorder|device|deployment|session|batch|day|night)"
+    r"(?:[ _-]?(?:\d+|[A-Z]\d*)|[ _-][a-z])$|(?:19|20)\d\d(?:[-_]?\d\d){0,2}$"
+)
 _EVENT_CLIP = re.compile(r"(.+/)[^/]+/[^/]*_\d+\.\d\ds\.wav")  # as `run --format clips` names them
+log = logging.getLogger("audiograph.datasets")
 
 
 @attrs.define
@@ -24,6 +30,7 @@ class Folder:
     name: str = ""  # of the class
     split: str | None = None
     fold: int | None = None
+    levels: list[str] = attrs.Factory(list)  # all the names on its way that could be a class
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -36,8 +43,14 @@ def folder_of(name: str) -> str:
     return name.rpartition("/")[0]
 
 
-def read_folders(audio: Iterable[str]) -> dict[str, Folder]:
-    """For each folder with audio. Its class is the first name on the way that is no split, fold or generic word."""
+def level_in(label_column: object) -> int | None:
+    """`--label-column folder:2` takes the classes from the second level of folders."""
+    found = re.fullmatch(r"folder:([1-9])", str(label_column))
+    return int(found[1]) if found else None
+
+
+def read_folders(audio: Iterable[str], level: int = 1) -> dict[str, Folder]:
+    """For each folder with audio. Its class is the `level`th name on the way that is no split, fold or generic word."""
     paths = {folder: folder.split("/") if folder else [] for folder in set(map(folder_of, audio))}
     siblings = defaultdict(set)
     for parts in paths.values():
@@ -48,14 +61,29 @@ def read_folders(audio: Iterable[str]) -> dict[str, Folder]:
     for path, parts in paths.items():
         folder = folders[path] = Folder()
         for depth, part in enumerate(parts):
-            has_classes = not folder.name and depth + 1 < len(parts)
+            has_classes = len(folder.levels) < level and depth + 1 < len(parts)
             if split := splits[*parts[:depth]].get(part) or (has_classes and names.split_named(part)):
                 folder.split = split
             elif fold := _FOLD.fullmatch(part):
                 folder.fold = int(fold[1])
-            elif not folder.name and _is_class(part, siblings[*parts[:depth]]):
-                folder.name = part
+            elif _is_class(part, siblings[*parts[:depth]]):
+                folder.levels.append(part)
+        folder.name = folder.levels[level - 1] if len(folder.levels) >= level else ""
     return folders
+
+
+def check_level(root: Path, folders: Iterable[Folder]) -> None:
+    """`site1/dog` and `dog/indoors` have one shape, so only the names can hint that the inner ones are the classes."""
+    nested = sorted({(each.levels[0], each.levels[1]) for each in folders if len(each.levels) > 1})
+    nested = [(outer, inner) for outer, inner in nested if re.search(r"[^\W\d_]{2}", inner) and not _PLACE.match(inner)]
+    if not nested:
+        return
+    outer, inner = nested[0]
+    choose = f"Pass --label-column folder:1 for `{outer}`, or --label-column folder:2 for `{inner}`."
+    if all(_PLACE.match(name) for name, _ in nested):
+        raise ag.AudiographError(f"{root}: which folders are the classes? {choose}")
+    if len({name for _, name in nested}) < len(nested):
+        log.warning("%s: folders of two levels could be the classes, and the outer ones are taken. %s", root, choose)
 
 
 def _is_class(name: str, siblings: Collection[str]) -> bool:
@@ -73,12 +101,12 @@ def _splits(siblings: Collection[str]) -> dict[str, str | None]:
     return dict(exact) if len(exact) > 1 or len(exact) == len(siblings) else {}
 
 
-def class_clips(root: Path, audio: list[str]) -> list[ag.Clip]:
+def class_clips(root: Path, audio: list[str], found_folders: dict[str, Folder]) -> list[ag.Clip]:
     """The recordings that lie in a folder for their class."""
     esc10 = [found for name in audio if (found := _ESC10.fullmatch(name))]
     if len(esc10) == len(audio):
         return [ag.Clip(root / m[0], (m["label"],), fold=int(m["fold"]), source=m["source"]) for m in esc10]
-    folders = {path: each for path, each in read_folders(audio).items() if each.name not in ("", "_background_noise_")}
+    folders = {path: each for path, each in found_folders.items() if each.name not in ("", "_background_noise_")}
     labels = {path: folder.labels for path, folder in folders.items()}
     listed = _speech_commands_splits(root)
     clips = []

@@ -41,6 +41,8 @@ class Labels(ag.DatasetReader):
     def clips(self) -> list[ag.Clip]:
         tables = self._tables if self._is_named else self._without_detections()
         labelled = [table for table in tables if table.has_labels]
+        if self._level and labelled:
+            raise ag.AudiographError(f"{labelled[0].path} holds labels. To use the folders, leave it out with --skip.")
         if self._has_classes and not any(table.missing or _has_events(table) for table in labelled):
             labelled = []
         facts = [table for table in tables if not table.has_labels and table.entries]
@@ -60,8 +62,16 @@ class Labels(ag.DatasetReader):
         return bool(self.dataset.tables) or not self.path.is_dir()
 
     @cached_property
+    def _level(self) -> int | None:
+        return folders.level_in(self.dataset.columns.get("label"))
+
+    @cached_property
+    def _columns(self) -> dict[str, str]:
+        return {role: str(name) for role, name in self.dataset.columns.items() if role != "label" or not self._level}
+
+    @cached_property
     def _tables(self) -> list[LabelTable]:
-        given = {role: str(name) for role, name in self.dataset.columns.items()}
+        given = dict(self._columns)
         for role in given.keys() - ROLES:
             raise ag.AudiographError(f"--column: there is no role `{role}`. {ag.io.suggest(role, ROLES)}")
         given |= {"numbers": "\t".join(self.dataset.numbers)} if self.dataset.numbers else {}
@@ -92,14 +102,18 @@ class Labels(ag.DatasetReader):
 
     @cached_property
     def _audio(self) -> list[str]:
-        audio, detected = self._finder.audio, tuple(sorted(folders.detected_clips(self._finder.audio)))
+        audio = self._finder.audio
+        if copies := ag.io.find_copies(self._finder.root, audio):
+            log.info("Skipped the copies that `run` wrote: %s.", self._few([self.path / n for n in sorted(copies)]))
+            audio = [name for name in audio if name not in copies]
+        detected = tuple(sorted(folders.detected_clips(audio)))
         if detected:
             log.info("Skipped the clips of detected events in %s.", ", ".join(detected))
         return [name for name in audio if not name.startswith(detected)] if detected else audio
 
     @cached_property
     def _folders(self) -> dict[str, folders.Folder]:
-        return folders.read_folders(self._audio)
+        return folders.read_folders(self._audio, self._level or 1)
 
     @cached_property
     def _has_classes(self) -> bool:
@@ -190,7 +204,9 @@ class Labels(ag.DatasetReader):
                 raise merging.disagreement(entry.table, self._folder_names, f"the labels of {name}")
 
     def _from_folders(self, facts: list[LabelTable]) -> list[ag.Clip]:
-        clips = folders.class_clips(self.path, self._audio) if self.path.is_dir() else []
+        clips = folders.class_clips(self.path, self._audio, self._folders) if self.path.is_dir() else []
+        if clips and not self._level:
+            folders.check_level(self.path, self._folders.values())
         if clips:
             log.info("The labels are the names of the folders in %s.", self.path)
         known = self._merged(facts)
@@ -203,11 +219,11 @@ class Labels(ag.DatasetReader):
         return clips
 
     def _require_columns(self, tables: list[LabelTable]) -> None:
-        for role, name in self.dataset.columns.items():
+        for role, name in self._columns.items():
             if name == "none" or any(t.roles.labels if role == "label" else role in t.roles.of for t in tables):
                 continue
             if tables:
-                raise tables[0].roles.no_column(str(name))
+                raise tables[0].roles.no_column(name)
             raise ag.AudiographError(f"{self.path}: no table about its recordings has a column `{name}`.")
 
     def _few(self, paths: Sequence[Path]) -> str:

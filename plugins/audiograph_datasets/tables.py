@@ -39,7 +39,7 @@ class LabelTable:
 
     @cached_property
     def entries(self) -> list[entries.Entry]:
-        found = list(entries.entries_of(self.roles, self.rows))
+        found = list(entries.entries_of(self.roles, entries.across_files(self.roles, self.finder, self.rows)))
         if self.own and not self.roles.table.lines and self.roles.timed:
             return [entries.Entry(self.own, self.path, set(), [])]  # somebody listened, and heard nothing
         return (

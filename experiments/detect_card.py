@@ -9,7 +9,21 @@ from pathlib import Path
 
 import numpy as np
 from detect_thresholds import thresholds
-from detect_trials import CONDITIONS, ELEVEN, RATE, events, frames, naev_music, raised, read, room_noise, under
+from detect_trials import (
+    CHOOSING_FOLD,
+    CITY,
+    CONDITIONS,
+    ELEVEN,
+    RARE,
+    RATE,
+    events,
+    frames,
+    naev_music,
+    raised,
+    read,
+    room_noise,
+    under,
+)
 from detect_trials import yamnet as yamnet_pipeline
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
@@ -19,19 +33,6 @@ from sklearn.preprocessing import StandardScaler
 import audiograph as ag
 from audiograph.data.scenes import SceneOptions, scenes_of, write_scenes
 
-CITY = {
-    "air_conditioner": "Air conditioning",
-    "car_horn": "Vehicle horn",
-    "children_playing": "Children playing",
-    "dog_bark": "Dog",
-    "drilling": "Drill",
-    "engine_idling": "Engine",
-    "gun_shot": "Gunshot",
-    "jackhammer": "Jackhammer",
-    "siren": "Siren",
-    "street_music": "Music",
-}
-RARE = {"Baby cry", "Rooster", "Helicopter", "Chainsaw", "Fire crackling", "Sea waves", "Person sneeze"}
 HOUSEHOLD = "can_opening clock_alarm door_wood_creaks door_wood_knock glass_breaking keyboard_typing".split()
 HOUSEHOLD += "mouse_click vacuum_cleaner washing_machine brushing_teeth pouring_water toilet_flush footsteps".split()
 MUSIC = "agriculture cosmostation galacticbattle machina mission ocean peace1 peace2 peace4 peace6 snow".split()
@@ -51,7 +52,8 @@ def city(graph, data):
     for condition in CONDITIONS:
         scores = frames(graph, under(condition, audio))
         if condition == "clean":
-            yield false_labels(graph, scores, "city")
+            unchosen = [own for own, clip in zip(scores, clips, strict=True) if clip.fold != CHOOSING_FOLD]
+            yield false_labels(graph, unchosen, "city")
         means = np.stack([own[:, columns].mean(0) for own in scores])
         yield f"city mAP, {condition}", f"{100 * average_precision_score(truth, means):.1f}"
 

@@ -50,12 +50,15 @@ def esc50(data):
     return [read(data / "esc50" / row["file_name"]) for row in rows if row["source"] not in esc10]
 
 
-def game_music(debian):
+def game_tracks(debian):
     games = debian / "usr/share/games"
     paths = [path for game in KENTA_CHO for path in sorted((games / game).rglob("*.ogg"))[:2]]
     paths += sorted((games / "openclonk/Music.ocg").glob("*.ogg"))
-    paths += [debian / f"usr/share/naev/dat/snd/music/{name}.ogg" for name in NAEV]
-    parts = [part for path in paths for part in np.array_split(read(path), 4)[1:]]
+    return paths + [debian / f"usr/share/naev/dat/snd/music/{name}.ogg" for name in NAEV]
+
+
+def game_music(debian):
+    parts = [part for path in game_tracks(debian) for part in np.array_split(read(path), 4)[1:]]
     return [part[: SECONDS_A_TRACK * RATE // 3] for part in parts]
 
 

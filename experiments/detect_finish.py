@@ -1,4 +1,6 @@
-"""Makes the distilled model the one that ships: python experiments/detect_finish.py DISTILLED DATA DEBIAN MODELS OUT
+"""Makes the second run's model the one that ships.
+
+    python experiments/detect_finish.py FIRST SECOND DATA DEBIAN MODELS OUT
 
 The weights stay as they are. It gains its labels' parents, its thresholds, and the recipe of `train detect`.
 """
@@ -19,8 +21,8 @@ from audiograph.pipeline.recipe import read_recipe
 TUNING = Path(__file__).with_name("detect_tuning.yaml")
 
 
-def main(distilled, data, debian, models, out):
-    written, tuning = read_document(distilled / "pipeline.yaml").data, read_document(TUNING).data
+def main(first, distilled, data, debian, models, out):
+    tuning = read_document(TUNING).data
     named = labelled_nodes(models / "yamnet.tflite", models / "ontology.json")["events"]
     settings = {f"events.{option}": value for option, value in named.items()}
     settings |= {f"{node}.{option}": value for node, own in tuning["nodes"].items() for option, value in own.items()}
@@ -29,7 +31,9 @@ def main(distilled, data, debian, models, out):
     pipeline = ag.load(distilled, settings).pipeline
     recipe = read_recipe(Draft(pipeline.registry, train=tuning["train"], places=pipeline.places))
     pipeline = attrs.evolve(pipeline, recipe=recipe)
-    save_model(pipeline, out, written["trained"] | {"recipe": written["train"]}, read_weights(distilled)[1])
+    runs = [read_document(folder / "pipeline.yaml").data for folder in (first, distilled)]
+    note = {"runs": [run["trained"] | {"recipe": run["train"]} for run in runs]}
+    save_model(pipeline, out, note, read_weights(distilled)[1])
 
 
 if __name__ == "__main__":

@@ -1,52 +1,76 @@
-"""Each label's `on` threshold, chosen on audio that the card does not report on."""
+"""Each label's `on` threshold, chosen on audio whose events the card does not report on."""
 
 import csv
 
 import numpy as np
-from detect_trials import CONDITIONS, ELEVEN, ESC10, FREE, RATE, frames, naev_music, read, room_noise, under
+from detect_trials import (
+    CHOOSING_FOLD,
+    CITY,
+    CONDITIONS,
+    ELEVEN,
+    ESC10,
+    FREE,
+    RARE,
+    RATE,
+    frames,
+    naev_music,
+    read,
+    room_noise,
+    under,
+)
+from sklearn.metrics import f1_score
 
 import audiograph as ag
 
-USUAL, LOWEST, HIGHEST = 0.4, 0.15, 0.9
-LEAST_OF_TEN = 0.3
+USUAL, LOWEST, HIGHEST = 0.35, 0.12, 0.99
+# Of the clips of other sounds, for each label. The seven that should be rare then stay under 3% together.
+RARE_SHARE, COMMON_SHARE = 0.006, 0.02
 MAY_HOLD = {"Rain": ["thunderstorm"], "Rooster": ["hen"], "Dog bark": ["dog_bark", "children_playing"]}
-FALSE_SHARE = 0.003  # of the clips of other sounds, for each of ESC-10's labels
-MUSIC_SHARE = 0.9
-MARGIN = 1.25  # over the highest score in room noise
 MUSIC = "ambient4 combat1 combat2 combat3 dvaered1 dvaered2 eureka sirius2 terminal".split()
+MUSIC_SHARE = 0.9  # of its frames, that reach the threshold of Music
+MARGIN = 1.25  # over the highest score in room noise
 
 
 def peaks(graph, recordings):
-    """`[recordings, labels]`: the highest threshold at which each would raise an event."""
-    held = graph.pipeline.nodes["events"].instance.min_duration
-    windows = (np.lib.stride_tricks.sliding_window_view(own, held, 0) for own in frames(graph, recordings))
-    return np.stack([own.min(2).max(0) for own in windows])
+    """By label, the highest threshold at which each recording would raise an event."""
+    found = np.stack([own.max(0) for own in frames(graph, recordings)])
+    return dict(zip(graph.scores.labels, found.T, strict=True))
 
 
-def strangers(data):
-    """Clips of other sounds that were neither distilled on nor tested on, in every condition, and their kinds."""
+def city(graph, data):
+    clips = [clip for clip in ag.read_dataset(data / "urbansound8k-part") if clip.fold == CHOOSING_FOLD]
+    return peaks(graph, read(clips)), np.array([clip.labels[0] for clip in clips])
+
+
+def others(graph, data):
+    """ESC-50's clips that are neither distilled on nor tested on, in every condition."""
     with (data / "esc50" / "metadata.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    unheard = {data / "esc50" / row["file_name"] for row in rows if row["licence"] not in FREE and row["fold"] != "5"}
-    clips = [clip for clip in ag.read_dataset(data / "esc50") if clip.path in unheard and clip.labels[0] not in ESC10]
-    shared = {row["source"] for row in rows}
-    clips += [clip for clip in ag.read_dataset(data / "urbansound8k-part") if clip.source in shared]
-    audio, kinds = read(clips), [clip.labels[0] for clip in clips]
-    return [each for name in CONDITIONS for each in under(name, audio)], np.tile(kinds, len(CONDITIONS))
+        rows = [row for row in csv.DictReader(file) if row["licence"] not in FREE and row["fold"] != "5"]
+    rows = [row for row in rows if row["label"] not in ESC10]
+    audio = [ag.read_audio(data / "esc50" / row["file_name"], RATE) for row in rows]
+    kinds = np.tile([row["label"] for row in rows], len(CONDITIONS))
+    return peaks(graph, (each for name in CONDITIONS for each in under(name, audio))), kinds
 
 
 def thresholds(graph, data, debian):
-    labels, (audio, kinds), music = graph.scores.labels, strangers(data), naev_music(debian, MUSIC)
-    on, false = np.full(len(labels), USUAL), peaks(graph, audio)
-    in_music = peaks(graph, [part for track in music for part in np.array_split(track, len(track) // (10 * RATE))])
-    for label in ESC10.values():
-        fair, index = ~np.isin(kinds, MAY_HOLD.get(label, [])), labels.index(label)
-        on[index] = max(LEAST_OF_TEN, np.quantile(false[fair, index], 1 - FALSE_SHARE))
-    for index in map(labels.index, ELEVEN):
-        on[index] = max(on[index], np.quantile(in_music[:, index], 0.99))
-    heard = np.concatenate([own for name in ("clean", "8 kHz") for own in frames(graph, under(name, music))])
-    on[labels.index("Music")] = min(USUAL, np.quantile(heard[:, labels.index("Music")], 1 - MUSIC_SHARE))
-    on = np.maximum(on, MARGIN * peaks(graph, room_noise(240, 10, seed=0)).max(0)).clip(LOWEST, HIGHEST)
-    reported = graph.pipeline.nodes["events"].instance.output.labels
-    own = {label: round(float(value), 2) for label, value in zip(labels, on, strict=True) if label in reported}
-    return {"*": USUAL} | {label: value for label, value in own.items() if value != USUAL}
+    on = dict.fromkeys(graph.pipeline.nodes["events"].instance.output.labels, USUAL)
+    in_city, city_kinds = city(graph, data)
+    for kind, label in (CITY | {"engine_idling": "Idling"}).items():
+        if label in on:
+            tried = np.arange(LOWEST, 0.6, 0.02)
+            on[label] = max(tried, key=lambda each: f1_score(city_kinds == kind, in_city[label] >= each))
+    for found, kinds in ((in_city, city_kinds), others(graph, data)):
+        for label in ESC10.values():
+            false = found[label][~np.isin(kinds, MAY_HOLD.get(label, []))]
+            on[label] = max(on[label], np.quantile(false, 1 - (RARE_SHARE if label in RARE else COMMON_SHARE)))
+
+    tracks = naev_music(debian, MUSIC)
+    music = dict(
+        zip(graph.scores.labels, np.concatenate(frames(graph, tracks + under("8 kHz", tracks))).T, strict=True)
+    )
+    on |= {label: max(on[label], music[label].max() + 0.01) for label in ELEVEN}
+    on["Music"] = min(USUAL, np.quantile(music["Music"], 1 - MUSIC_SHARE))
+
+    noise = peaks(graph, room_noise(240, 10, seed=0))
+    on = {label: round(float(np.clip(max(on[label], MARGIN * noise[label].max()), LOWEST, HIGHEST)), 2) for label in on}
+    return {"*": USUAL} | {label: value for label, value in on.items() if value != USUAL}

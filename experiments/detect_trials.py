@@ -22,6 +22,20 @@ ESC10 = {
     "sea_waves": "Sea waves",
     "sneezing": "Person sneeze",
 }
+RARE = {"Baby cry", "Rooster", "Helicopter", "Chainsaw", "Fire crackling", "Sea waves", "Person sneeze"}
+CITY = {
+    "air_conditioner": "Air conditioning",
+    "car_horn": "Vehicle horn",
+    "children_playing": "Children playing",
+    "dog_bark": "Dog",
+    "drilling": "Drill",
+    "engine_idling": "Engine",
+    "gun_shot": "Gunshot",
+    "jackhammer": "Jackhammer",
+    "siren": "Siren",
+    "street_music": "Music",
+}
+CHOOSING_FOLD = 2  # of the city clips
 FREE = ("CC0", "CC-BY")  # the licences of the clips that may be distilled on
 ELEVEN = [*ESC10.values(), "Speech"]
 

@@ -104,14 +104,15 @@ def test_the_score_of_eval_is_that_of_the_streamed_model(data, cli):
             frames = torch.cat([each["scores"].row(0) for each in (*pushed, stream.finish())])
         scores.append(clip_scores(frames.numpy(), False))
         truth.append(graph.scores.labels.index(clip.labels[0]))
+    present = np.unique(truth)
     found, answers = (
         json.loads(cli("eval", "detect", data / "esc10", "--fold", 5, "--json").stdout),
-        np.argmax(scores, 1),
+        present[np.array(scores)[:, present].argmax(1)],
     )
     assert found["accuracy"] == sk.accuracy_score(truth, answers)
     assert found["macro_f1"] == pytest.approx(sk.f1_score(truth, answers, average="macro"))
     assert found["map"] == pytest.approx(
-        sk.average_precision_score(np.eye(10)[truth], np.array(scores)[:, :10]), abs=1e-4
+        sk.average_precision_score(np.equal.outer(truth, present), np.array(scores)[:, present]), abs=1e-4
     )
 
 

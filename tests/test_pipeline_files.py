@@ -20,6 +20,7 @@ import audiograph as ag
 import helpers
 from audiograph.core.registry import installed
 from audiograph.pipeline.document import parse
+from audiograph.pipeline.model import save_model
 
 START = "nodes:\n  audio: {type: file}\n"
 
@@ -56,7 +57,8 @@ def test_a_mistake_gets_its_place_and_a_suggestion(tmp_path, text, message):
         ag.load(tmp_path / "p.yaml")
 
 
-def test_the_variant_of_the_design():
+def test_the_variant_of_the_design(tmp_path):
+    save_model(ag.load("classify").pipeline, tmp_path, {}, [])
     nodes = {
         "frontend": {"type": "gabor", "compression": "none"},
         "pcen": {"type": "pcen", "after": "frontend"},
@@ -64,7 +66,7 @@ def test_the_variant_of_the_design():
         "encoder": {"input": {"frames": "stem", "context": "context"}},
         "masking": None,
     }
-    graph = ag.load({"extends": "detect", "nodes": nodes}, weights=False)
+    graph = ag.load({"extends": str(tmp_path), "nodes": nodes}, weights=False)
     assert (wiring(graph)["stem"], wiring(graph)["encoder"]) == (("pcen",), ("stem", "context"))
     assert graph.nodes["frontend"].config.f_min == 60  # not the default that the model spelled out
     assert graph(np.zeros((1, 8000)))["scores"].values.shape[:2] == (1, 13)

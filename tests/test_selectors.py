@@ -103,9 +103,9 @@ def test_a_gated_model_keeps_its_weights_and_the_contract():
 def test_behind_a_gate_the_encoder_sees_only_kept_frames_and_holds_between():
     graph, audio = ag.load(GATED), helpers.scene([("low", 2.5, 2.8)], 5)
     found = graph(audio[None], outputs=["frontend", "gate.keep", "scores"])
-    keep = torch.nn.functional.max_pool1d(found["gate.keep"].row(0).T, 4, ceil_mode=True)[0] > 0
-    assert 0.1 < keep.float().mean() < 0.4 and keep[63:70].all()
-    frames = found["frontend"].row(0)[keep.repeat_interleave(4)[:501]]
+    keep = torch.nn.functional.max_pool1d(found["gate.keep"].row(0).T, 16, ceil_mode=True)[0] > 0
+    assert 0.1 < keep.float().mean() < 0.4 and keep[16:18].all()
+    frames = found["frontend"].row(0)[keep.repeat_interleave(16)[:501]]
     wanted = ag.load("detect").starting_at("frontend")(frames[None], outputs=["scores"])["scores"].row(0)
     torch.testing.assert_close(found["scores"].row(0), wanted[keep.cumsum(0) - 1])
     check_stream(graph, audio)

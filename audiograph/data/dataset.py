@@ -39,6 +39,7 @@ class Clip:
     unknown: tuple[Mark, ...] = ()
     channel: int | None = None
     numbers: tuple[float, ...] = ()  # in place of labels, for a head that learns numbers
+    presumed: bool = False  # nobody has labelled it, so it may hold a sound after all
 
 
 class LabelRow(NamedTuple):
@@ -112,6 +113,10 @@ class DatasetReader:
     def clips(self) -> Iterable[Clip]:
         """The recordings of the dataset at `self.path`, with their labels."""
         raise NotImplementedError
+
+    def recordings(self) -> Iterable[Path]:
+        """Optional: all the recordings in the dataset's folder, including those without labels."""
+        return ()
 
     def rows(self) -> list[LabelRow] | None:
         """Optional: the rows of a dataset that is one table, for commands that work row by row."""

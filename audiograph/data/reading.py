@@ -7,6 +7,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 import attrs
 import soundfile
@@ -40,6 +41,15 @@ def read_dataset(
     else:
         log.info("Read %s.", _summary(clips))
     return clips
+
+
+def unlabelled_in(dataset: Dataset, labelled: Sequence[Clip], registry: Registry | None = None) -> list[Path]:
+    """The recordings in a dataset's folder that none of its `labelled` clips is of."""
+    if not dataset.path.is_dir() or is_store(dataset.path):
+        return []
+    known = {clip.path.resolve() for clip in labelled}
+    found = next(filter(None, (list(reader.recordings()) for reader in _readers(dataset, registry))), [])
+    return [path for path in found if path.resolve() not in known]
 
 
 def read_label_rows(table: str | os.PathLike[str], registry: Registry | None = None) -> list[LabelRow]:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -135,9 +136,8 @@ def _in_model_labels(clips: Sequence[Clip], model: Graph, aliases: Mapping[str, 
     }
     known = {label: name for label, name in names.items() if name}
     if names and not known:
-        raise AudiographError(
-            f"The dataset has none of the model's labels ({', '.join(model.scores.labels)}). Match them with --alias."
-        )
+        listed = textwrap.shorten(", ".join(model.scores.labels), 200, placeholder=" ...")
+        raise AudiographError(f"The dataset has none of the model's labels ({listed}). Match them with --alias.")
     if others := sorted(names.keys() - known.keys()):
         fate = "left out" if model.scores.exclusive else "taken as background"
         log.warning("%d labels that the model lacks are %s, such as `%s`.", len(others), fate, others[0])

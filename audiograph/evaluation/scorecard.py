@@ -42,6 +42,9 @@ class Scorecard:
         self.single = not self.timed and self.truth.sum(1).max() == 1 and self.truth.any(0).sum() > 1
         self.single |= self.spec.exclusive and not self.timed and self.truth.sum(1).max() == 1
         self.rows = [n for n, clip in enumerate(clips) if clip.labels or not self.single]
+        # A detector's other labels, such as Animal for a bark, may be just as true, so they are no answers.
+        self._answers = self.truth.any(0) | self.spec.exclusive | (not self.single)
+        self.scores = np.where(self._answers, self.scores, -1)
 
     @cached_property
     def decoded(self) -> list[tuple[list[Event], list[Event]]]:
@@ -167,7 +170,7 @@ class Scorecard:
         frames: Sequence[Samples] = [own[:count] for own in self.frames]
         if self._scores_after and (self._needs_whole_clip or count < 1):
             frames = self._scores_after(seconds)
-        answers = [clip_scores(frames[n], self.spec.exclusive).argmax() for n in self.rows]
+        answers = [np.where(self._answers, clip_scores(frames[n], self.spec.exclusive), -1).argmax() for n in self.rows]
         return self.truth[self.rows, answers]
 
 

@@ -19,6 +19,7 @@ class Batch:
     sample_rate: int
     clean: Tensor | None = None  # `audio` as it was before the recipe's `degrade`, if that has any
     numbers: Tensor | None = None  # [batch, columns], for a head that learns numbers. Each row is then its own class.
+    presumed: Tensor | None = None  # [batch]: the rows in which a class that is marked absent may yet sound
 
     def with_(self, **changes: Any) -> "Batch":
         """A copy with some fields changed."""

@@ -71,7 +71,8 @@ class Crops:
                 own[own.max(1) < 1] = UNSURE
             activity[row, : len(own)] = own
         tensors = map(torch.from_numpy, (values, np.array(lengths), labels, activity))
-        return Batch(*tensors, self.cell, self.rate), takes  # type: ignore[call-arg,arg-type]
+        presumed = torch.tensor([take.clip.presumed for take in takes])
+        return Batch(*tensors, self.cell, self.rate, presumed=presumed), takes  # type: ignore[call-arg,arg-type]
 
     def _moment(self, take: Take, mark: Mark | None, random: np.random.Generator) -> int:
         if mark is not None:

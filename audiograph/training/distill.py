@@ -155,7 +155,7 @@ class Lessons:
             "lengths": [part.lengths.long() for part in parts],
             "labels": [part.labels for part in parts],
         }
-        return batch.with_(**{name: torch.cat(tensors)[order] for name, tensors in joined.items()})
+        return batch.with_(presumed=None, **{name: torch.cat(tensors)[order] for name, tensors in joined.items()})
 
 
 def _pieces(take: Take, cells: int, cell: int) -> list[Take]:

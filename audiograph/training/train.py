@@ -13,7 +13,7 @@ import torch
 from audiograph.core.errors import AudiographError
 from audiograph.core.progress import Progress, unwatched
 from audiograph.core.registry import Registry, installed
-from audiograph.data.dataset import Clip
+from audiograph.data.dataset import Clip, as_dataset
 from audiograph.data.fingerprints import dataset_fingerprint
 from audiograph.data.reading import as_heard, labels_of
 from audiograph.data.splits import Fold
@@ -23,7 +23,9 @@ from audiograph.pipeline.model import save_model
 from audiograph.pipeline.resolve import PipelineLike, resolve
 from audiograph.runtime.graph import Graph, load
 from audiograph.runtime.untrained import Untrained
+from audiograph.training.adding import Addition
 from audiograph.training.checkpoint import CHECKPOINT_FILE, Checkpoint
+from audiograph.training.few import held_out_by_default, presumed_background, sparing
 from audiograph.training.fit import Fit, steps_for
 from audiograph.training.fresh import claimed, fresh_graph, require_free
 from audiograph.training.launch import on_any_workers
@@ -46,6 +48,7 @@ def train(
     *,
     fold: Fold = None,
     init: PipelineLike | None = None,
+    add: bool = False,
     labels: Sequence[str] = (),
     label_column: str | None = None,
     overwrite: bool = False,
@@ -59,7 +62,8 @@ def train(
 
     `set` changes options, as in `{"train.steps": 500}`. `fold` is held out: by default the test split, or else a fifth,
     and nothing with `"none"`. `init` is a model whose weights to start from, or `"none"` for random ones. `labels`
-    keeps only those labels. `progress(what, done, total, note)` is called as the work goes on. `ray` is the address of
+    keeps only those labels, and `add` keeps the model's own beside them, with their scores unchanged.
+    `progress(what, done, total, note)` is called as the work goes on. `ray` is the address of
     a Ray cluster on which to train with so many `workers`. Under `torchrun`, its workers train together.
     """
     folder, registry = Path(out), registry or installed()
@@ -67,16 +71,21 @@ def train(
     written = outline(resolve(pipeline, set or {}, registry))
     source, settings = instance_of(written.nodes[written.source], {}), written.recipe.settings
     targets = read_targets(written, dataset, label_column)
+    labelled = [clip for clips in targets.clips.values() for clip in clips]
     targets = targets.with_folds() if isinstance(fold, int) else targets  # of all the labels, as `eval` deals them
     targets = targets.keeping(labels)
-    rest, held = targets.hold_out("none" if fold is None and targets.is_unlabelled else fold)
+    fold_used = "none" if fold is None and targets.is_unlabelled else fold
+    rest, held = held_out_by_default(targets) if fold_used is None else targets.hold_out(fold_used)
     with torch.random.fork_rng([]), ExitStack() as held_open:
         graph = fresh_graph(
             pipeline, {**(set or {}), **targets.columns(written)}, targets.labels(source, labels), device, registry
         )
         untrained = Untrained(graph.pipeline)
+        if add and init is not None:
+            raise AudiographError("--add starts from the model's own weights, so it takes no --init.")
+        addition = Addition(pipeline, set or {}, graph) if add else None
         start = start_from(init, graph)
-        training, validating = rest.without_anomalies().split_validation(settings.validation)
+        training, validating = sparing(*rest.without_anomalies().split_validation(settings.validation))
         for head, clips in training.clips.items():
             with graph.using_head(head):
                 _require_labels(graph, as_heard(clips, source))
@@ -93,9 +102,15 @@ def train(
         log.info("Training on %d recordings (%.1f min) of %s; %d validate, and %d are held out.", *counts)
 
         held_open.enter_context(claimed(folder, overwrite))
+        if addition:
+            material.graph.frozen = addition.frozen
+        if settings.presume and settings.background is None and _detects(graph):
+            presumed = presumed_background(as_dataset(dataset), labelled, training.first, registry)
+            takes[graph.head] += material.takes(presumed) if presumed else []
         draws = draws_of(material, takes)
         said = [take.clip for own in (*takes.values(), *checks.values()) for take in own]
-        key = fingerprint(graph.pipeline) + dataset_fingerprint(said, [contents[c.path, c.channel] for c in said])
+        files = [contents.get((clip.path, clip.channel)) or material.fingerprint(clip) for clip in said]
+        key = fingerprint(graph.pipeline) + dataset_fingerprint(said, files) + "add" * add
         checkpoint = Checkpoint(folder / CHECKPOINT_FILE, key, overwrite)
         steps, curve = 0, []
         if draws:
@@ -110,9 +125,15 @@ def train(
 
         note = {"dataset": Path(dataset).resolve().name, "fold": fold, "recordings": len(used), "steps": steps}
         tuned = with_chosen_thresholds(material.graph, validations)
-        save_model(tuned, folder, note | {"start": start.name, "curve": curve}, heard)
+        save_model(
+            addition.joined(tuned) if addition else tuned, folder, note | {"start": start.name, "curve": curve}, heard
+        )
         checkpoint.path.unlink(missing_ok=True)
     return load(folder, device=device, registry=registry)
+
+
+def _detects(graph: Graph) -> bool:
+    return len(graph.pipeline.heads) == 1 and graph.targets == "labels" and not graph.scores.exclusive
 
 
 def _subjects(graph: Graph) -> str:

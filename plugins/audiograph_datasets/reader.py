@@ -53,6 +53,10 @@ class Labels(ag.DatasetReader):
             self._report_unlabelled(clips)
         return _with_dev_settled(clips)
 
+    def recordings(self) -> list[Path]:
+        names = self._audio if self.path.is_dir() else []
+        return [self.path / name for name in names if "_background_noise_/" not in name]
+
     @cached_property
     def _finder(self) -> Finder:
         return Finder(self.dataset)
@@ -259,7 +263,7 @@ class Labels(ag.DatasetReader):
             labelled = {self._finder.name_of(clip.path) for clip in clips}
             skipped = [name for name in self._audio if name not in labelled and "_background_noise_/" not in name]
             if skipped:
-                log.warning("%d recordings have no labels and are skipped, such as %s.", len(skipped), skipped[0])
+                log.warning("%d recordings have no labels, such as %s.", len(skipped), skipped[0])
 
 
 def _tables_outside(pattern: str) -> list[Path]:

@@ -91,4 +91,5 @@ class Mix:
             lengths=torch.maximum(batch.lengths, batch.lengths[other] * mixed[:, 0]),
             labels=soft if self.soft else torch.maximum(batch.labels, batch.labels[other] * mixed),
             activity=torch.maximum(batch.activity, batch.activity[other] * mixed[:, :, None]),
+            presumed=None if batch.presumed is None else batch.presumed | (batch.presumed[other] & mixed[:, 0]),
         )

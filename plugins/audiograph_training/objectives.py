@@ -67,6 +67,10 @@ class FramesObjective:
             empty = ~batch.labels.any(1)[:, None, None]
             targets = torch.where(empty, 1 / targets.shape[2], targets / targets.sum(2, keepdim=True).clamp(min=1))
         terms = loss(logits.values, targets, exclusive) * (valid & (activity != ag.UNSURE))
+        if batch.presumed is not None:
+            # Presumed background stops counting where the model is sure, since the sound may well be there.
+            doubted = batch.presumed[:, None, None] & (activity == 0)
+            terms = terms * torch.where(doubted, (-logits.values.detach()).sigmoid(), 1)
         heard = sounding.any(2, keepdim=True)
         mean = (logits.values * heard).sum(1) / heard.sum(1).clamp(min=1)
         contrast = -(crop_targets(batch, True) * heard.any(1) * mean.log_softmax(1)).sum(1).mean()

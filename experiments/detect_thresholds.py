@@ -56,7 +56,7 @@ def thresholds(graph, data, debian):
     on = dict.fromkeys(graph.pipeline.nodes["events"].instance.output.labels, USUAL)
     in_city, city_kinds = city(graph, data)
     for kind, label in (CITY | {"engine_idling": "Idling"}).items():
-        if label in on:
+        if label in on and label != "Gunshot":  # any sudden noise scores a little for it
             tried = np.arange(LOWEST, 0.6, 0.02)
             on[label] = max(tried, key=lambda each: f1_score(city_kinds == kind, in_city[label] >= each))
     for found, kinds in ((in_city, city_kinds), others(graph, data)):

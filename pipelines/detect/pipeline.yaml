@@ -119,7 +119,6 @@ nodes:
       Air conditioning: 0.12
       Jackhammer: 0.12
       Drill: 0.12
-      Gunshot: 0.12
     off: null
     off_share: 0.4
     smoothing: 0ms

@@ -60,9 +60,12 @@ def _voice(pitch: Array, rate: int, formants: Sequence[tuple[float, float]]) -> 
 
 def _barks(time: Array, rate: int, random: Any) -> Array:
     since = time % 0.45
-    swell = since / 0.06 * np.exp(1 - since / 0.06)
-    voice = _voice(400 + 250 * swell + 25 * _noise(time, rate, random, 80), rate, [(600, 200), (1200, 250)])
-    return (voice + 0.3 * _noise(time, rate, random, 800)) * swell
+    swell = since / 0.04 * np.exp(1 - since / 0.04)
+    voice = _voice(450 + 250 * swell + 25 * _noise(time, rate, random, 80), rate, [(600, 200), (1200, 250)])
+    barks, tail = (voice + 0.3 * _noise(time, rate, random, 800)) * swell, time[: rate // 5]
+    echo = random.normal(size=len(tail)) * np.exp(-tail / 0.05) * 3.8 / np.sqrt(rate)
+    size = len(barks) + len(echo)
+    return barks + np.fft.irfft(np.fft.rfft(barks, size) * np.fft.rfft(echo, size), size)[: len(barks)]
 
 
 def _ticks(time: Array, rate: int, random: Any) -> Array:

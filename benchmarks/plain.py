@@ -47,19 +47,29 @@ class Network(nn.Module):
         return self.head(self.encoder(tokens, bias.to(tokens).repeat(len(audio), 1, 1)))
 
 
-def run(path, yamnet, out):
-    """YAMNet, at its usual hop."""
-    import librosa
-    from ai_edge_litert.interpreter import Interpreter
+def detector():
+    """The layers of `detect`, from `[batch, 1, frames, bands]` to a picture of embeddings."""
+    channels = [32, 48, 96, 96, 192, 208, *[416] * 6, 768, 1024]
+    strides = [1, 2, 1, 2, 1, 2, *[1] * 5, (1, 2), 1]
+    ranks = [0] * 6 + [144] * 5 + [160, 208]
+    layers = [nn.ZeroPad2d((1, 1, 2, 0)), nn.Conv2d(1, 32, 3, 2), nn.ReLU()]
+    for before, after, stride, rank in zip(channels, channels[1:], strides, ranks, strict=False):
+        layers += [nn.ZeroPad2d((1, 1, 2, 0)), nn.Conv2d(before, before, 3, stride, groups=before), nn.ReLU()]
+        layers += [nn.Conv2d(before, rank, 1, bias=False)] if rank else []
+        layers += [nn.Conv2d(rank or before, after, 1), nn.ReLU()]
+    return nn.Sequential(*layers)
 
-    audio, model, scores = librosa.load(path, sr=16000)[0], Interpreter(str(yamnet)), []
-    model.allocate_tensors()
-    (given,), (made,) = model.get_input_details(), model.get_output_details()
-    for start in range(0, len(audio) - 15600, 7680):
-        model.set_tensor(given["index"], audio[start : start + 15600])
-        model.invoke()
-        scores.append(model.get_tensor(made["index"])[0])
-    np.save(out, np.diff(np.array(scores) > 0.5, axis=0).nonzero())
+
+def run(path, out):
+    """It goes 20 s at a time, each with the 3.2 s before it that the layers can see."""
+    import librosa
+
+    audio, bands = torch.from_numpy(librosa.load(path, sr=16000)[0]), log_mel()
+    network, head = detector(), nn.Linear(1024, 521)
+    pieces = (audio[None, None, max(0, at - 51200) : at + 320_000] for at in range(0, len(audio), 320_000))
+    with torch.no_grad():
+        scores = [head(network(bands(piece).mT).mean(3).mT)[0, -125:] for piece in pieces]
+    np.save(out, np.diff(torch.cat(scores).sigmoid().numpy() > 0.65, axis=0).nonzero())
 
 
 def extract(folder, out):

@@ -72,7 +72,8 @@ class Crops:
             activity[row, : len(own)] = own
         tensors = map(torch.from_numpy, (values, np.array(lengths), labels, activity))
         presumed = torch.tensor([take.clip.presumed for take in takes])
-        return Batch(*tensors, self.cell, self.rate, presumed=presumed), takes  # type: ignore[call-arg,arg-type]
+        batch = Batch(*tensors, self.cell, self.rate)  # type: ignore[call-arg,arg-type]
+        return batch.with_(presumed=presumed), takes
 
     def _moment(self, take: Take, mark: Mark | None, random: np.random.Generator) -> int:
         if mark is not None:

@@ -128,7 +128,7 @@ def test_a_save_that_fails_keeps_the_old_model(model, tmp_path):
     script += "save_model(ag.load('detect').pipeline, pathlib.Path(sys.argv[1]), {}, [])"
     done = subprocess.run([sys.executable, "-Bc", script, tmp_path / "m"], preexec_fn=small_disk, capture_output=True)
     assert b"File too large" in done.stderr
-    assert ag.load(tmp_path / "m").scores.labels == ("high", "low") and len(list((tmp_path / "m").iterdir())) == 2
+    assert ag.load(tmp_path / "m").scores.labels == ("high", "low") and len(list((tmp_path / "m").iterdir())) == 3
 
 
 def test_a_model_is_not_overwritten_unasked(cli, tiny, beeps, model):

@@ -1,5 +1,6 @@
 """The model that ships."""
 
+import json
 from fractions import Fraction
 from importlib import resources
 from pathlib import Path
@@ -12,11 +13,15 @@ import torch
 import audiograph as ag
 import helpers
 from audiograph.data.noise import coloured_noise
+from audiograph.onnx.prove import prove
 from audiograph.pipeline.document import read_document
 from audiograph.pipeline.draft import Draft
 from audiograph.pipeline.model import first_change
 from audiograph.pipeline.recipe import read_recipe
 from audiograph.runtime.accounting import latency
+from audiograph.streaming.kept import SHIPPED_FILE, made_from, weights_in
+from audiograph.streaming.onnx_engine import OnnxEngine
+from audiograph.streaming.step import Step
 from audiograph.testing import assert_same, check_stream
 from audiograph.training.fit import weights_digest
 
@@ -116,3 +121,13 @@ def test_streams_in_lock_step_equal_offline():
 def test_the_demo_scene_names_its_sounds(cli):
     done = cli("run", "detect", "--set", "audio.type=synth", "--format", "jsonl")
     assert {"Dog bark", "Fire crackling", "Sine wave"} <= {event["label"] for event in helpers.events_in(done.stdout)}
+
+
+def test_the_shipped_step_is_current_and_gives_the_graphs_scores():
+    graph, folder = ag.load("detect"), ag.load("detect").pipeline.model
+    shipped = Step.read(folder / SHIPPED_FILE, weights_in(folder))
+    assert shipped.about["made_from"] == made_from(folder, shipped.about["modules"]), "run `make step`"
+    assert shipped.about["nodes"]["events"] == json.loads(json.dumps(graph.pipeline.written()["nodes"]["events"]))
+    reference = graph.engine(list(shipped.layout.outputs), 1, compiled=False)
+    assert shipped.layout == reference.layout, "run `make step`"
+    prove(OnnxEngine(shipped, live_slots=1), reference)

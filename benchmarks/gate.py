@@ -19,17 +19,20 @@ GATE = {"gate": {"type": "change_gate", "after": "frontend"}}
 
 def live(graph, audio):
     with graph.stream() as stream:
-        for chunk in audio.reshape(-1, 640):
+        for chunk in audio.reshape(-1, 2560):
             stream.push(chunk)
 
 
 def rows():
     scenes = list(ag.mix_scenes(DATA, ag.SceneOptions(count=10, length=ag.Duration("10min"), busy=0.11), 5))
-    audio, frontend = scenes[0][0], ag.load("features")
-    for name, graph in (("`detect`", ag.load("detect")), ("with `change_gate`", ag.load("detect", GATE))):
+    audio, frontend = scenes[0][0], ag.load("detect", {"outputs": "frontend"})
+    scored = {"events.labels": sorted({mark.label for _, marks in scenes for mark in marks})}
+    for name, settings in (("`detect`", scored), ("with `change_gate`", scored | GATE)):
+        graph = ag.load("detect", settings)
         with torch.no_grad(), one_thread():
             found = [(marks, graph(own[None])["events"][0]) for own, marks in scenes]
             timed = {"all": lambda g=graph: g(audio[None]), "frontend": lambda: frontend(audio[None])}
+            graph.stream()  # compiles
             times = race(timed | {"live": lambda g=graph: live(g, audio)}, rounds=1)
         scores = [
             f"{100 * f1(sum((count(*pair) for pair in found), Counter())):.1f}"

@@ -32,12 +32,7 @@ def tenfold(work, function, small, large):
 def rows():
     hour, many = inputs.recording(3600), inputs.clips(5000)
     times = race(
-        {
-            "audiograph": lambda: run(hour),
-            "librosa and YAMNet": lambda: process(*PLAIN, "run", hour, inputs.YAMNET, out()),
-        },
-        3,
-        0,
+        {"audiograph": lambda: run(hour), "librosa and PyTorch": lambda: process(*PLAIN, "run", hour, out())}, 3, 0
     )
     yield row("`run` on an hour of 44.1 kHz stereo WAV", times, "2x", "4x")
     script = {"soundfile, soxr, torchaudio": lambda: process(*PLAIN, "extract", many, out())}

@@ -161,7 +161,8 @@ def test_the_sound_around_a_marked_anomaly_is_not_taken_for_normal(tmp_path):
         helpers.write(tmp_path / "data" / f"{n}.wav", audio)
     rows = [f"{n}.wav,5.1,6.9,rattle" for n in range(5)]
     (tmp_path / "data" / "labels.csv").write_text("\n".join(["file,onset,offset,label", *rows]))
-    metrics = ag.evaluate(ag.train("anomaly", tmp_path / "data", tmp_path / "model"), tmp_path / "data").metrics
+    graph = ag.train("anomaly", tmp_path / "data", tmp_path / "model", fold=1)
+    metrics = ag.evaluate(graph, tmp_path / "data").metrics
     assert (metrics["recall"], metrics["auc"], metrics["false_alarms_per_hour"]) == (1, 1, 0)
 
 

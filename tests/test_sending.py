@@ -358,4 +358,4 @@ def test_the_units_command_takes_a_camera_to_the_broker(cli, model, tmp_path, po
         assert cli(*shlex.split(command)).returncode == 0
         helpers.assert_marks(heard.events(3))
     assert heard.on("house/door/sounds/high") == ["OFF", "ON", "OFF"]
-    assert len([*tmp_path.glob("clips/*/*Z_door.wav")]) == Path("log.jsonl").read_text().count("\n") == 3
+    assert len([*tmp_path.glob("clips/*/*Z_door_score*.wav")]) == Path("log.jsonl").read_text().count("\n") == 3

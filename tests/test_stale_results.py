@@ -132,7 +132,7 @@ def test_scenes_of_training_clips_are_left_out(cli, model, tiny, beeps, tmp_path
     assert "was trained on all of these" in cli("eval", model, tmp_path / "rest").stderr
     trained = ag.train(tiny, tmp_path / "held", tmp_path / "m", QUICK, fold="none")
     assert ag.evaluate(trained, beeps).metrics["recordings"] == 16
-    ag.train(tiny, tmp_path / "rest", tmp_path / "m2", QUICK)
+    ag.train(tiny, tmp_path / "rest", tmp_path / "m2", QUICK, fold=1)
     assert "share clips with those that were trained on" in cli("eval", tmp_path / "m2", tmp_path / "rest").stderr
     cli("scenes", beeps, "--out", tmp_path / "again", *options, "--set", "seed=1", "--fold", 1)
     assert "was trained on all of these" in cli("eval", tmp_path / "m", tmp_path / "again").stderr

@@ -11,15 +11,12 @@ from timing import RATE, noise, one_thread, show
 
 HEADER = ("node", "a minute of audio", "peak MiB")
 OPTIONS = {"filter": {"cutoff": 100}, "resample": {"sample_rate": 8000}}  # the defaults would not do
+NEED_MORE = ("channel", "gate", "gcc_phat", "model", "onnx_model", "pretrained", "tflite_model")  # inputs, or a model
 
 
 def rows():
     for name, (offer, *_) in installed().offers("node").items():
-        if (
-            not issubclass(offer.value, ag.Node)
-            or offer.package != "audiograph"
-            or name in ("gcc_phat", "pretrained", "onnx_model")
-        ):
+        if not issubclass(offer.value, ag.Node) or offer.package != "audiograph" or name in NEED_MORE:
             continue
         feeder = {} if "audio" in inspect.signature(offer.value).parameters else {"bands": {"type": "mel"}}
         graph = ag.load(

@@ -12,10 +12,6 @@ from audiograph.graph.node import Inputs, State
 Stepper = Callable[[Part, Inputs, State], tuple[Tensor, State]]
 
 
-def step_whole(part: Part, inputs: Inputs, state: State) -> tuple[Tensor, State]:
-    return part.node.step(inputs, state)
-
-
 def step_in_pieces(part: Part, inputs: Inputs, state: State) -> tuple[Tensor, State]:
     """In pieces no larger than the node's `cap`."""
     node = part.node

@@ -5,6 +5,7 @@ import pytest
 
 import audiograph as ag
 import helpers
+from audiograph.jobs.models import load_to_run
 from audiograph.streaming import onnx_engine
 
 
@@ -32,10 +33,12 @@ def test_slots_that_step_in_groups_or_pause_give_their_own_scores(exported, mode
         np.testing.assert_allclose(np.concatenate([scores_of(before, slot), *between, *last]), wanted, 1e-4, 1e-4)
 
 
-def test_an_open_stream_goes_on_when_its_model_has_shed_the_rest(exported, model, scenes):
-    lean = ag.load(exported)
+@pytest.mark.parametrize("shipped", [False, True])
+def test_a_model_that_sheds_what_it_can_gives_the_same_scores(exported, model, scenes, shipped):
+    model = "detect" if shipped else model
+    lean = load_to_run("detect", {}, "cpu") if shipped else ag.load(exported)
+    lean.shed()
     with lean.stream(outputs=["scores"]) as stream:
-        lean.shed()
         block = stream.streams.block
         pieces = np.split(scenes[0], [50 * block, 51 * block, 52 * block, 54 * block])
         found = scores_of([*map(stream.push, pieces), stream.finish()], 0)

@@ -55,7 +55,6 @@ def run(
     given = {"rate": rate, "channels": channels, "encoding": encoding, "timezone": timezone, "ca_file": ca_file}
 
     def going_live() -> None:
-        graph.shed()
         return_freed_memory()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, stopping)
@@ -81,7 +80,7 @@ def run(
             source_options={name: value for name, value in given.items() if value is not None},
             sink_options=sink_options,
             ray=ray,
-            live=ag.LiveControl(stop, going_live, monitor),
+            live=ag.LiveControl(stop, going_live, monitor, lean=True),
         )
 
 

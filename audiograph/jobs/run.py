@@ -37,6 +37,7 @@ class LiveControl:
     stop: threading.Event = attrs.Factory(threading.Event)
     starting: Callable[[], None] = lambda: None
     monitor: Sink | None = None  # gets the results beside the sinks
+    lean: bool = False  # saves memory, and may leave the model slower afterwards
 
 
 def run(
@@ -119,6 +120,8 @@ def _require_able_sinks(outlets: Sequence[Outlet], onsets: bool, several_live: b
 def _listen(
     graph: Model, recordings: Sequence[Recording], outputs: Sequence[str], control: LiveControl
 ) -> Generator[Result]:
+    if control.lean:
+        graph.shed()
     streams = graph.streams(len(recordings), outputs=outputs)  # first, since no audio may wait for the model
     control.starting()
     with closing(feed.live_chunks(recordings, control.stop)) as arrivals:

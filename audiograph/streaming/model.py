@@ -34,7 +34,7 @@ class Model:
         """Switch to eval mode, and raise `PipelineError` if a node still has random weights."""
 
     def shed(self) -> None:
-        pass  # a command is left with the least memory that its open streams need, and may open no more
+        pass  # for a command that opens streams once, and is to need the least memory for them
 
     def needs_whole_clip(self, outputs: Sequence[str] | None = None) -> bool:
         return False

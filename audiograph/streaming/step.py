@@ -31,6 +31,7 @@ class Step:
     steady: bytes | None = None
     about: dict[str, Any] = attrs.Factory(dict)
     _sessions: dict[Any, Any] = attrs.Factory(dict)
+    _lean: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Step, (self.layout, self.masked, self.steady, self.about)  # a session cannot be sent to a worker
@@ -39,22 +40,24 @@ class Step:
         """With `slots`, for steps of one block only: ONNX Runtime then folds away the arithmetic on shapes."""
         key = steady and self.steady is not None, slots
         if key not in self._sessions:
-            if not self.masked:  # it was shed
+            if not (model := self.steady if key[0] else self.masked):  # it was shed
                 return self._sessions[False, None]
             sizes: dict[str, Any] = {}
             for port in self.session(steady=False).get_inputs() if slots else ():
                 sizes |= {
                     name: size for name, size in zip(port.shape, (slots, 1), strict=False) if isinstance(name, str)
                 }
-            self._sessions[key] = open_session((steady and self.steady) or self.masked, sizes)
+            self._sessions[key] = open_session(model, sizes)
+            if self._lean:
+                setattr(self, "steady" if key[0] else "masked", b"")
+                for session in self._sessions.values():
+                    session._model_bytes = None  # ONNX Runtime keeps them only to change providers
         return self._sessions[key]
 
     def shed(self) -> None:
-        """Keep only the open sessions, each of which has its own copy of the weights, and take shorter steps."""
-        self.masked, self.steady = b"", self.steady and b""
+        """From now on, take shorter steps, and drop each model once a session has its own copy of the weights."""
+        self._lean = True
         self.layout = attrs.evolve(self.layout, most_blocks=max(1, self.layout.most_blocks // 8))
-        for session in self._sessions.values():
-            session._model_bytes = None  # ONNX Runtime keeps them only to change providers
 
     def write(self, path: Path, weights: Sequence[Samples] = ()) -> None:
         """Tensors that are among the `weights` are left out, so that the file stays small. `read` needs them again."""

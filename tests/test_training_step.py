@@ -32,13 +32,17 @@ PIPELINES = [
 ]
 
 
-@pytest.mark.parametrize("shape", [(32, 80), (80, 32), (32, 8, 3, 3)])
+def muon(weights, dtype):
+    return Muon([{"params": weights, "lr": 0.1, "weight_decay": 0.2}], dtype)
+
+
+@pytest.mark.parametrize("shape", [(32, 40), (32, 80), (80, 32), (32, 8, 3, 3)])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_muon_steps_as_torchs_own(shape, dtype):
     torch.manual_seed(0)
     start = torch.randn(shape)
     ours, theirs = start.clone(), start.flatten(1).clone()
-    both = Muon([ours], 0.1, 0.2, dtype), torch.optim.Muon([theirs], 0.1, 0.2, 0.9, adjust_lr_fn="match_rms_adamw")
+    both = muon([ours], dtype), torch.optim.Muon([theirs], 0.1, 0.2, 0.9, adjust_lr_fn="match_rms_adamw")
     for gradient in torch.randn(4, *shape):
         ours.grad, theirs.grad = gradient.clone(), gradient.flatten(1).clone()
         for optimiser in both:
@@ -52,7 +56,7 @@ def test_padding_muons_matrices_to_one_shape_changes_nothing(monkeypatch):
         weights = [torch.randn(shape) for shape in [(32, 80), (90, 24), (40, 8, 3, 3), (32, 32)]]
         for weight in weights:
             weight.grad = torch.randn_like(weight)
-        Muon(weights, 0.1, 0.2, torch.float32).step()
+        muon(weights, torch.float32).step()
         return weights
 
     apart = stepped()

@@ -42,23 +42,24 @@ class Optimiser:
                 groups.setdefault((*key, name if tuned else ""), []).append(weight)
         if not groups:
             raise graph.pipeline.places.error(("train", "freeze"), "everything is frozen, so nothing can learn.")
-        self._parts = [
-            Muon(own, rate, decay, torch.bfloat16 if mixed else torch.float32)
-            if muon
-            else torch.optim.AdamW(own, rate, weight_decay=decay, fused=True)
-            for (muon, rate, decay, _), own in groups.items()
-        ]
-        self._relative = [bool(name) for *_, name in groups]
-        self._states = {weight: part.state for part in self._parts for weight in part.param_groups[0]["params"]}
+        kinds: dict[bool, list[dict[str, Any]]] = {}
+        for (muon, rate, decay, tuned), own in groups.items():
+            kinds.setdefault(muon, []).append({"params": own, "rate": rate, "weight_decay": decay, "tuned": tuned})
+        dtype = torch.bfloat16 if mixed else torch.float32
+        self._parts = [Muon(own, dtype) if muon else torch.optim.AdamW(own, fused=True) for muon, own in kinds.items()]
+        self._groups = [group for part in self._parts for group in part.param_groups]
+        self._states = {w: part.state for part in self._parts for group in part.param_groups for w in group["params"]}
 
+    @torch.no_grad()
     def step(self, factor: Tensor) -> None:
         """Follow the weights' gradients. `factor` scales every learning rate, and is on the weights' device."""
         nn.utils.clip_grad_norm_(self.weights.values(), _MOST_NORM)
-        for part, relative in zip(self._parts, self._relative, strict=True):
-            (group,) = part.param_groups
-            size = group["params"][0].detach().square().mean().sqrt().clamp(min=_LEAST_RMS) if relative else 1
-            group["lr"] = factor * (part.defaults["lr"] * size)
+        for group in self._groups:
+            weight = group["params"][0]
+            size = (weight.norm() / math.sqrt(weight.numel())).clamp(min=_LEAST_RMS) if group["tuned"] else 1
+            group["lr"] = factor * (group["rate"] * size)
             group["capturable"] = factor.is_cuda and torch.cuda.is_current_stream_capturing()
+        for part in self._parts:
             part.step()
             part.zero_grad()
 
@@ -79,26 +80,29 @@ class Muon(torch.optim.Optimizer):
     torch's own takes no kernels, and always computes in bfloat16, which most CPUs emulate slowly.
     """
 
-    def __init__(self, weights: list[Tensor], lr: float, decay: float, dtype: torch.dtype) -> None:
-        super().__init__(weights, {"lr": lr})
-        self.decay, self.dtype = decay, dtype
+    def __init__(self, groups: list[dict[str, Any]], dtype: torch.dtype) -> None:
+        super().__init__(groups, {})
+        self.dtype = dtype
+        self._group_of = {weight: group for group in self.param_groups for weight in group["params"]}
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         stacks: dict[object, list[Tensor]] = {}
-        for weight in self.param_groups[0]["params"]:
+        for weight in self._group_of:
             if weight.grad is not None:
                 if not self.state[weight]:
                     self.state[weight]["momentum"] = torch.zeros_like(weight)
                 rows, columns = _wide(weight).shape
                 padded = not weight.is_cpu and rows <= _SMALL[0] and columns <= _SMALL[1]
                 stacks.setdefault(None if padded else (rows, columns), []).append(weight)
+        for group in self.param_groups:
+            if group["weight_decay"] and (used := [weight for weight in group["params"] if weight.grad is not None]):
+                torch._foreach_mul_(used, 1 - group["lr"] * group["weight_decay"])
         for weights in stacks.values():
             self._step_together(weights)
 
     def _step_together(self, weights: list[Tensor]) -> None:
         """As one stack of matrices. Zeros around a matrix do not change its result."""
-        rate = torch.as_tensor(self.param_groups[0]["lr"])
         gradients: Any = [weight.grad for weight in weights]
         momenta = [self.state[weight]["momentum"] for weight in weights]
         torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
@@ -107,10 +111,10 @@ class Muon(torch.optim.Optimizer):
         stack = weights[0].new_zeros(len(weights), rows, columns, dtype=self.dtype)
         for place, matrix in zip(stack, matrices, strict=True):
             place[: matrix.shape[0], : matrix.shape[1]] = matrix
-        torch._foreach_mul_(weights, 1 - rate * self.decay)
         for weight, place, matrix in zip(weights, _orthogonal(stack), matrices, strict=True):
             update = place[: matrix.shape[0], : matrix.shape[1]]
             update = update if len(update) == len(weight) else update.T
+            rate = torch.as_tensor(self._group_of[weight]["lr"])
             weight.addcmul_(update.reshape(weight.shape), rate, value=-0.2 * math.sqrt(matrix.shape[1]))
 
 
@@ -122,7 +126,15 @@ def _wide(weight: Tensor) -> Tensor:
 def _orthogonal(stack: Tensor) -> Tensor:
     """Five Newton-Schulz rounds, which bring every singular value of each wide matrix near 1."""
     stack = stack / stack.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
-    for _ in range(5):
-        gram = stack @ stack.mT
-        stack = torch.baddbmm(stack, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), stack, beta=3.4445)
+    # Rounds that share a Gram matrix need only its short side, but bfloat16 would lose its small values.
+    together = stack.dtype == torch.float32 and stack.shape[2] > 1.5 * stack.shape[1]
+    for rounds in (5,) if together else (1,) * 5:
+        stack = _rounds(stack @ stack.mT, rounds) @ stack
     return stack
+
+
+def _rounds(gram: Tensor, count: int) -> Tensor:
+    """What so many rounds multiply a matrix by, given its Gram matrix."""
+    factor = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+    factor.diagonal(dim1=1, dim2=2).add_(3.4445)
+    return factor if count == 1 else _rounds(factor @ gram @ factor, count - 1) @ factor

@@ -4,6 +4,7 @@ nodes:
   events:  {off_share: 0.5, min_duration: 160ms, min_gap: 320ms, lead: 1s}
 train:
   effort: 0.4
+  brief: true
   batch: 16
   shortcut: stem
   freeze_loaded: [stem.opening, stem.block1, stem.block2]

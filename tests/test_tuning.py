@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 import torch
 
@@ -68,6 +69,22 @@ def test_short_marks_raise_the_tuning_rate(model, tmp_path, lengths, rate):
     helpers.write(tmp_path / "data" / "a.wav", helpers.scene(calls))
     (tmp_path / "data" / "a.txt").write_text("".join(f"{on}\t{off}\tcall\n" for _, on, off in calls))
     assert tuning_rate(model, tmp_path / "data", tmp_path / "m") == pytest.approx(rate, rel=0.01)
+
+
+@pytest.mark.parametrize(("timed", "steps"), [(False, 1000), (True, 1400)])
+def test_a_brief_recipe_is_shorter_only_for_labels_without_times(model, tmp_path, timed, steps):
+    for label in ("high", "low"):
+        helpers.write(tmp_path / "data" / label / "a.wav", np.resize(helpers.scene(), 400 * helpers.RATE))
+        if timed:
+            (tmp_path / "data" / label / "a.txt").write_text(f"1\t2\t{label}\n")
+
+    def stop(what, done, total, note=""):
+        if note.startswith("loss"):
+            raise InterruptedError(total)
+
+    settings = {"train.steps": None, "train.brief": True}
+    with pytest.raises(InterruptedError, match=f"^{steps}$"):
+        ag.train(model, tmp_path / "data", tmp_path / "m", settings, fold="none", progress=stop)
 
 
 def test_validation_moves_a_models_thresholds_and_never_the_users(model, beeps, tmp_path):

@@ -37,6 +37,7 @@ class StageSettings:
 class Settings:
     steps: int | None = option(None, "Optimiser steps. By default they follow the dataset's size.", low=1)
     effort: float = option(1.0, "Scales the default `steps`: 50 times the root of the data's seconds.", low=0, high=1e4)
+    brief: bool = option(False, "Fewer default steps where about an hour or less is labelled without times.")
     batch: int = option(32, "Crops in a step.", low=1, high=65536)
     crop: Duration = option(Duration("2s"), "The longest stretch taken from a recording.")
     balance: bool = option(True, "Draw every class equally often.")

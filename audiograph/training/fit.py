@@ -272,9 +272,10 @@ def _rate(stage: Stage, done: int, steps: int) -> float:
     return _FALLS[stage.settings.schedule]((done - warmup) / (steps - warmup))
 
 
-def steps_for(settings: Settings, seconds: float) -> int:
-    """For so much audio."""
-    return settings.steps or max(int(round(settings.effort * min(50 * math.sqrt(seconds), 10_000), -2)), 300)
+def steps_for(settings: Settings, seconds: float, timed: bool = True) -> int:
+    """For so much audio, whose labels may be `timed`."""
+    most = max(1000, 0.8 * seconds) if settings.brief and not timed else math.inf
+    return settings.steps or max(int(round(settings.effort * min(50 * math.sqrt(seconds), most, 10_000), -2)), 300)
 
 
 def weights_digest(graph: Graph) -> str:

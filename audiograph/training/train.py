@@ -115,7 +115,7 @@ def train(
         checkpoint = Checkpoint(folder / CHECKPOINT_FILE, key, overwrite)
         steps, curve = 0, []
         if draws:
-            steps = steps_for(settings, seconds)
+            steps = steps_for(settings, seconds, any(clip.marks for clip in labelled))
             validate = partial(score_heads, loader.graph, {head: validations[head] for head in draws})
             recipe = boosted(loader.graph.pipeline.recipe, said)
             curve = Fit(loader.graph, draws, steps, checkpoint, validate, progress, start.loaded, recipe=recipe).run()

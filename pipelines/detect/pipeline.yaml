@@ -834,6 +834,7 @@ nodes:
 train:
   steps: null
   effort: 0.4
+  brief: true
   batch: 16
   crop: 2s
   balance: true

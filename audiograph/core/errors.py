@@ -87,3 +87,7 @@ def needing(extra: str) -> Iterator[None]:
         folder = "./light" if extra in ("mic", "serve") and not find_spec("torch") else "."
         message = f'`{error.name}` is not installed. In audiograph\'s folder, run: pip install "{folder}[{extra}]"'
         raise AudiographError(message) from error
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -12,7 +12,7 @@ from pathlib import Path
 import attrs
 import soundfile
 
-from audiograph.core.errors import AudiographError, InputError, suggest
+from audiograph.core.errors import AudiographError, InputError, counted, suggest
 from audiograph.core.registry import Registry, installed
 from audiograph.core.source import Source
 from audiograph.data.audio import stream_audio
@@ -37,7 +37,7 @@ def read_dataset(
     with _without_collection():
         clips = _stored(dataset) if is_store(dataset.path) else _recorded(dataset, registry)
     if (column := dataset.columns.get("label")) in dataset.numbers:
-        log.info("Read the `%s` of %s.", column, _counted(len(clips), "recording"))
+        log.info("Read the `%s` of %s.", column, counted(len(clips), "recording"))
     else:
         log.info("Read %s.", _summary(clips))
     return clips
@@ -105,19 +105,15 @@ def _stored(dataset: Dataset) -> list[Clip]:
 def _summary(clips: Sequence[Clip]) -> str:
     labels = labels_of(clips)
     marks, unknown = sum(len(clip.marks or ()) for clip in clips), sum(len(clip.unknown) for clip in clips)
-    text = f"{_counted(len(clips), 'recording')}, {_counted(marks, 'mark')} and {_counted(len(labels), 'label')}"
+    text = f"{counted(len(clips), 'recording')}, {counted(marks, 'mark')} and {counted(len(labels), 'label')}"
     text += f": {', '.join(labels[:_NAMED_LABELS])}" if labels else ""
     text += " and more" if len(labels) > _NAMED_LABELS else ""
     text += f"; unknown stretches: {unknown:,}" if unknown else ""
     if splits := Counter(clip.split for clip in clips if clip.split):
         text += f"; splits: {', '.join(f'{name} {count:,}' for name, count in splits.items())}"
     if folds := {clip.fold for clip in clips} - {None}:
-        text += f"; {_counted(len(folds), 'fold')}"
+        text += f"; {counted(len(folds), 'fold')}"
     return text
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def require_marks_inside(clip: Clip, seconds: float) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from audiograph.core.errors import AudiographError, suggest
+from audiograph.core.errors import AudiographError, counted, suggest
 from audiograph.core.progress import Progress, unwatched
 from audiograph.core.samples import Samples
 from audiograph.data.dataset import Clip
@@ -168,5 +168,5 @@ def _unheard(clips: Sequence[Clip], model: Graph, loader: DatasetLoader) -> list
     if not fresh:
         raise AudiographError("The model was trained on all of these recordings. Give others, or the fold it held out.")
     if left_out:
-        log.info("Left out %d recordings that the model was trained on.", left_out)
+        log.info("Left out %s that the model was trained on.", counted(left_out, "recording"))
     return fresh

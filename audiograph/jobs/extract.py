@@ -12,7 +12,7 @@ import attrs
 import filelock
 import torch
 
-from audiograph.core.errors import AudiographError, StaleWeightsError, suggest
+from audiograph.core.errors import AudiographError, StaleWeightsError, counted, suggest
 from audiograph.core.files import stamp, write_text
 from audiograph.core.progress import Progress, unwatched
 from audiograph.data.dataset import Clip, as_dataset
@@ -150,7 +150,8 @@ def _fill(graph: Graph, node: str, clips: Sequence[Clip], folder: Path, spread: 
             path.unlink()
     _write_tables(folder, rows)
     write_text(folder / STORE_FILE, json.dumps(index | {"recordings": rows}))
-    log.info("`%s` of %d recordings is in %d shards; %d were already up to date.", node, len(rows), len(jobs), kept)
+    counts = counted(len(rows), "recording"), counted(len(jobs), "shard"), kept
+    log.info("`%s` of %s is in %s; %d were already up to date.", node, *counts)
 
 
 def _shards(clips: Sequence[Clip]) -> Iterator[list[Clip]]:

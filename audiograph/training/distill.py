@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch.nn.functional import pad
 
-from audiograph.core.errors import AudiographError, suggest
+from audiograph.core.errors import AudiographError, counted, suggest
 from audiograph.core.progress import Progress, unwatched
 from audiograph.core.registry import Registry, installed
 from audiograph.data.dataset import UNSURE, Clip
@@ -94,8 +94,8 @@ def distill(
             *(sound for recording in itertools.chain(*recordings) for sound in loader.sounds_in(recording)),
         ]
         steps = steps_for(settings, lessons.seconds)
-        counts = len(unlabelled), lessons.seconds / 60, len(graph.scores.labels), len(marked)
-        log.info("Distilling on %d recordings (%.1f min), for %d labels; %d more have true labels.", *counts)
+        counts = counted(len(unlabelled), "recording"), lessons.seconds / 60, len(graph.scores.labels), len(marked)
+        log.info("Distilling on %s (%.1f min), for %d labels; %d more have true labels.", *counts)
 
         held_open.enter_context(claimed(folder, overwrite))
         key = fingerprint(graph.pipeline) + fingerprint(master.pipeline)

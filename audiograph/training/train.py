@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from audiograph.core.errors import AudiographError
+from audiograph.core.errors import AudiographError, counted
 from audiograph.core.progress import Progress, unwatched
 from audiograph.core.registry import Registry, installed
 from audiograph.data.dataset import Clip, as_dataset
@@ -100,8 +100,8 @@ def train(
         sounds = [sound for recording in (used | checked).values() for sound in loader.sounds_in(recording)]
         heard = [*start.heard(), *contents.values(), *sounds]
         seconds = sum(len(recording.values) for recording in used.values()) / float(loader.rate)
-        counts = len(used), seconds / 60, _subjects(graph), len(checked), len(held.first)
-        log.info("Training on %d recordings (%.1f min) of %s; %d validate, and %d are held out.", *counts)
+        counts = counted(len(used), "recording"), seconds / 60, _subjects(graph), len(checked), len(held.first)
+        log.info("Training on %s (%.1f min) of %s; %d validate, and %d are held out.", *counts)
 
         held_open.enter_context(claimed(folder, overwrite))
         loader.graph.frozen += addition.frozen if addition else start.among(settings.freeze_loaded)
@@ -143,8 +143,8 @@ def _subjects(graph: Graph) -> str:
     words = []
     for name in graph.pipeline.heads:
         labels, targets = graph.nodes[name].labels, graph.nodes[name].targets
-        counted = "1 label" if len(labels) == 1 else f"{len(labels)} labels"
-        words.append({"labels": counted, "numbers": ", ".join(labels)}.get(targets, "normal sound"))
+        kinds = {"labels": counted(len(labels), "label"), "numbers": ", ".join(labels)}
+        words.append(kinds.get(targets, "normal sound"))
     return " and ".join(words)
 
 

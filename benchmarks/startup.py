@@ -47,7 +47,7 @@ def push_sizes():
     sizes = [160, 320, 480, 960, 4800, 16000]  # ms
     pushes = {ms: lambda ms=ms: [*map(stream.push, audio.reshape(-1, ms * RATE // 1000))] for ms in sizes}
     with one_thread():
-        times = race(pushes, 3)
+        times = race(pushes, 15)  # the worst of fifteen ratios is otherwise mostly noise
     pairs = [(longer, shorter) for longer in sizes for shorter in sizes if shorter < longer]
     longer, shorter = max(pairs, key=lambda pair: times[pair[0]] / times[pair[1]])
     work = "a second of audio, in the worst size of push"

@@ -5,9 +5,10 @@ nodes:
   change:   {type: change}
   context:  {type: adaptive_context, input: [frontend, change], lengths: [250ms, 500ms, 1s, 2s], hop: 100ms}
   norm:     {type: batch_norm, input: frontend}
+  masking:  {type: masking, bands: 0.2, frames: 0.1, ripple: 0.3}
   encoder:
     type: transformer
-    input: {frames: norm, context: context}
+    input: {frames: masking, context: context}
     mode: window
     hop: 100ms
     width: 192
@@ -16,15 +17,16 @@ nodes:
   events:   {type: events, on: 0.6, min_duration: 200ms}
   out:      {type: event_table}
 train:
-  effort: 0.3
-  batch: 16
+  effort: 0.8
   crop: 3s
-  lr: 1e-3
+  optimizer: muon
+  lr: 3e-3
+  weight_decay: 0.2
   validation: auto
   augment:
-    speed: {chance: 0.5}
-    mix:   {chance: 0.3}
+    speed: {}
+    mix:   {chance: 0.5}
     gain:  {}
   stages:
-    fixed:    {share: 2, objective: {type: prefix_pairs, context: longest, step: 0ms}}
+    fixed:    {share: 7, objective: {type: prefix_pairs, context: longest, step: 0ms}}
     adaptive: {share: 1, lr: 5e-4, node_lr: {context: 3e-3}, objective: {type: prefix_pairs, change: change}}

@@ -135,6 +135,7 @@ def test_the_selector_learns_which_sounds_need_a_long_context(tmp_path):
     settings = SMALL | {"frontend.bands": 12, "frontend.hop": "50ms", "encoder.blocks": 1, "context.frames": 2}
     settings |= {"context.lengths": ["100ms", "1200ms"], "train.augment": None, "train.steps": 450, "train.lr": 1e-2}
     settings |= {"train.stages.adaptive.lr": 1e-2, "train.stages.adaptive.objective.budget": 1}
+    settings |= {"train.stages.fixed.share": 2, "masking.bands": 0, "masking.frames": 0, "masking.ripple": 0}
     graph = ag.train("adaptive_transformer", tmp_path / "data", tmp_path / "model", settings, fold="none")
     means = {
         label: usage_on(graph, ag.read_audio(tmp_path / "data" / label / "0.wav", 16000)).means() for label in sounds

@@ -154,7 +154,7 @@ def test_filterbanks_never_wait_for_the_device(kind, learning):
 @pytest.mark.parametrize("name", ["classify", "adaptive_transformer"])
 def test_a_step_recorded_once_serves_other_lengths(name, monkeypatch):
     """Like a CUDA graph, a trace keeps the operations and forgets the Python around them."""
-    graph = ag.load(name, {"masking": None} if name == "classify" else {}).train()
+    graph = ag.load(name, {"masking.bands": 0, "masking.frames": 0, "masking.ripple": 0}).train()
     objective = last_objective(graph)
 
     def step(audio, lengths):

@@ -43,8 +43,9 @@ class Optimiser:
         if not groups:
             raise graph.pipeline.places.error(("train", "freeze"), "everything is frozen, so nothing can learn.")
         kinds: dict[bool, list[dict[str, Any]]] = {}
-        for (muon, rate, decay, tuned), own in groups.items():
-            kinds.setdefault(muon, []).append({"params": own, "rate": rate, "weight_decay": decay, "tuned": tuned})
+        for (muon, rate, decay, alone), own in groups.items():
+            group = {"params": own, "rate": rate, "weight_decay": decay, "tuned": bool(alone)}
+            kinds.setdefault(muon, []).append(group)
         dtype = torch.bfloat16 if mixed else torch.float32
         self._parts = [Muon(own, dtype) if muon else torch.optim.AdamW(own, fused=True) for muon, own in kinds.items()]
         self._groups = [group for part in self._parts for group in part.param_groups]

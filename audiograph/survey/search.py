@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -66,10 +65,7 @@ def search(
     store = _open_store(graph, names)
     embedding = Embedding(graph, _nodes(graph, node, store))
     recordings = [] if store else _recordings(graph, names)
-    clips = named_clips(examples, graph.pipeline, label)
-    heard = cache(lambda: list(read_examples(clips, graph.sample_rate, graph.channels)))
-    if store is None or embedding.nodes != (store.node,):
-        heard()  # a mistake in them should not wait for the embedding
+    heard = list(read_examples(named_clips(examples, graph.pipeline, label), graph.sample_rate, graph.channels))
     log.info("Comparing the frames of %s.", " and ".join(f"`{name}`" for name in embedding.nodes))
     if store:
         sample, searched = shards.of_store(embedding, store, progress)
@@ -78,9 +74,8 @@ def search(
     mean = sample.mean(0, dtype=np.float64).astype(np.float32)
     # NumPy's own threads would go on spinning, on the cores that the model needs.
     with ThreadPoolExecutor(1) as beside, threadpool_limits(1, "blas"):
-        begun = beside.submit(Whitening, sample, mean, embedding.sizes)
-        sounds, whitening = heard(), begun.result()  # one core each; the model then has all
-        hits = best_hits(queries(sounds, embedding, mean), searched, embedding, whitening, top)
+        whitening = beside.submit(Whitening, sample, mean, embedding.sizes)
+        hits = best_hits(queries(heard, embedding, mean), searched, embedding, whitening.result(), top)
     if out is not None:
         with files.open(Path(out), kind) as file:
             write_hits(graph, hits, kind, file, recordings)

@@ -34,7 +34,7 @@ class Model:
         """Switch to eval mode, and raise `PipelineError` if a node still has random weights."""
 
     def shed(self) -> None:
-        pass  # for a command that opens streams once, and is to need the least memory for them
+        pass  # a compiled model saves memory from now on, for a command that opens its streams only once
 
     def needs_whole_clip(self, outputs: Sequence[str] | None = None) -> bool:
         return False

@@ -75,8 +75,11 @@ class Windowed(Node):
     def step(self, inputs: Inputs, state: State) -> tuple[Tensor, State]:
         joined = inputs.frames
         if self._kept:
-            joined = torch.cat([state[0], joined], 1)
+            past = state[0]
+            joined = inputs.span.clear_after(past, joined) if self.clears_itself else torch.cat([past, joined], 1)
             state = (joined[:, -self._kept :],)
+        elif self.clears_itself:
+            joined = inputs.span.clear(joined)
         return self.compute(joined[:, : -self._unused] if self._unused else joined), state
 
     def length(self, frames: Count) -> Count:

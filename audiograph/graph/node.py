@@ -77,6 +77,7 @@ class Node(nn.Module, Configurable):
     limited: ClassVar[bool] = True  # False if its size is the user's own download, and counts toward no limit
     takes_channels: ClassVar[bool] = False  # True if it reads several channels together. Otherwise it runs on each
     least_channels: ClassVar[int] = 1  # how many `check_node` gives it
+    clears_itself: ClassVar[bool] = False  # True if it needs no zeros in its invalid frames, and puts them in itself
     whole_clip: bool = False  # True if the step must see all of a recording at once, and so cannot stream
     eager: str = ""  # why the step cannot be exported, if so
     mixed_precision: bool = False  # True if it may train under bfloat16 autocast, and be given bfloat16

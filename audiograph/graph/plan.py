@@ -104,7 +104,8 @@ class Plan:
             spans[part.name] = part.node.output_span(span)
             # What stays within its own invalid frame can do harm only through a gradient.
             harmless = isinstance(part.node, Pointwise | Delay) and not torch.is_grad_enabled()
-            ports = tuple(values[i] if harmless or i == self.source else span.clear(values[i]) for i in part.inputs)
+            as_is = harmless or part.node.clears_itself
+            ports = tuple(values[i] if as_is or i == self.source else span.clear(values[i]) for i in part.inputs)
             for name in part.inputs:
                 if self._last_reader[name] == part.name and name not in self.outputs:
                     values.pop(name, None)

@@ -63,6 +63,14 @@ class Span:
             return values.flatten(0, 1).index_fill(0, self._invalid, fill).view(values.shape)
         return unless_steady(torch.where(self.valid[(..., *[None] * (values.ndim - 2))], values, fill), values)
 
+    def clear_after(self, past: Tensor, values: Tensor) -> Tensor:
+        """The frames of `past`, and then `clear(values)`. On a CPU, that takes one copy and not two."""
+        if self.all_valid or not values.is_cpu or torch.compiler.is_exporting():
+            return torch.cat([past, self.clear(values)], 1)
+        joined = torch.cat([past, values], 1)
+        joined[self._invalid // self.frames, self._invalid % self.frames + past.shape[1]] = 0
+        return joined
+
     def part(self, start: int, frames: int) -> Span:
         return attrs.evolve(self, lead=self.lead - start, frames=frames, most=frames)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from audiograph.core.files import cache_folder
 from audiograph.graph.plan import Plan
 from audiograph.onnx.prove import compiling, prove, prove_behind_gates
+from audiograph.onnx.sliding import sliding
 from audiograph.onnx.trace import Trace
 from audiograph.streaming.engine import Engine
 from audiograph.streaming.onnx_engine import OnnxEngine
@@ -34,12 +35,14 @@ def cached_step(key: str, make: Callable[[], Step]) -> Step:
     return step
 
 
-def compile_step(plan: Plan, reference: Engine, live: bool = True) -> Step:
+def compile_step(plan: Plan, reference: Engine) -> Step:
     """`reference` computes the plan in PyTorch. Raises `NotCompiled`."""
     log.info("Compiling the live step. This happens once for each model.")
     with compiling():
         trace = Trace(plan, reference.layout.most_blocks)
-        step = Step(reference.layout, *(trace.model(steady).SerializeToString() for steady in (False, True)))
+        layout, masked, steady = reference.layout, trace.model(steady=False), trace.model(steady=True)
+        models = masked, steady, sliding(steady, (layout.block, *layout.input.shape))
+        step = Step(layout, *(model and model.SerializeToString() for model in models))
         prove(OnnxEngine(step, live_slots=1), reference)
         prove_behind_gates(trace, reference)
     return step

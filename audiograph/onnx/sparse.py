@@ -3,13 +3,12 @@
 A live step's time goes to reading weights. These products read only the rows that meet a value other than zero.
 """
 
-import copy
 import math
 from typing import Any
 
 import numpy as np
 
-from audiograph.streaming.step import open_session, zeros_for
+from audiograph.onnx.probe import values_in
 
 _LEAST_WEIGHTS = 2**18  # fewer would not pay for the added operations
 _MOST_USED = 0.25  # of the rows, on noise
@@ -24,7 +23,8 @@ def skip_zeros(model: Any, block: tuple[int, ...]) -> None:
     products = {n: node for n, node in enumerate(graph.node) if node.op_type == "MatMul" and node.input[1] in large}
     if not products:
         return
-    heard = _on_noise(model, block, {node.input[0] for node in products.values()})
+    noise = [np.random.default_rng(0).normal(0, level, (8, *block)) for level in (1e-3, 1e-2, 1e-1)]
+    heard = values_in(model, {node.input[0] for node in products.values()}, np.array(noise, np.float32))
     for index, node in reversed(products.items()):
         (values, weights), (result,) = node.input, node.output
         across = tuple(range(heard[values].ndim - 1))
@@ -43,15 +43,3 @@ def skip_zeros(model: Any, block: tuple[int, ...]) -> None:
         node.input[:] = left, right
         for offset, each in enumerate(nodes):
             graph.node.insert(index + offset, each)
-
-
-def _on_noise(model: Any, block: tuple[int, ...], names: set[str]) -> dict[str, Any]:
-    """The values `names` in a step of several streams, from faint to loud."""
-    probe = copy.deepcopy(model)
-    for name in names - {output.name for output in probe.graph.output}:
-        probe.graph.output.add(name=name)
-    session = open_session(probe.SerializeToString())
-    noise = [np.random.default_rng(0).normal(0, level, (8, *block)) for level in (1e-3, 1e-2, 1e-1)]
-    samples, *state = session.get_inputs()
-    given = {port.name: zeros_for(port, len(noise)) for port in state} | {samples.name: np.array(noise, np.float32)}
-    return dict(zip(names, session.run(list(names), given), strict=True))

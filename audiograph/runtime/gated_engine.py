@@ -91,4 +91,5 @@ def _step_places(
 
 def _inner_step(engine: Engine, frames: Tensor, state: State, done: Any, _: object) -> tuple[list[Tensor], State]:
     outputs, after = engine.step(frames.numpy(), [tensor.numpy() for tensor in state], done.tolist())
-    return [torch.from_numpy(output) for output in outputs], tuple(map(torch.from_numpy, after))
+    # Copies, since the engine's own arrays may overlap those that they are written to.
+    return [torch.from_numpy(output) for output in outputs], tuple(map(torch.tensor, after))

@@ -37,7 +37,7 @@ def read_exported(path: Path) -> Step:
     outputs = {name: _output(own, tuple(port.shape[2:]), audio, block) for name, own, port in described}
     lead_in = max(math.ceil(output.delay / output.per_block) for output in outputs.values())
     layout = Layout(audio, block, outputs, lead_in, about["flush_blocks"], about["most_blocks"])
-    return Step(layout, content, None, {"nodes": nodes}, sessions={(False, None): session})
+    return Step(layout, content, about={"nodes": nodes}, sessions={("masked", None): session})
 
 
 def _output(about: Mapping[str, Any], shape: tuple[int, ...], audio: Spec, block: int) -> Output:

@@ -15,6 +15,7 @@ from audiograph.core.files import whole_file
 from audiograph.core.samples import Samples
 from audiograph.streaming.engine import Layout
 
+_KINDS = "masked", "steady", "sliding"
 _LEAST_SHARED = 4096  # bytes; a smaller tensor is not worth a reference
 _TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 _converter = cattrs.Converter()
@@ -24,35 +25,44 @@ _converter.register_structure_hook(Fraction, lambda text, _: Fraction(text))
 
 @attrs.define(eq=False)
 class Step:
-    """`masked` can take any step. `steady` is the same without its masks, for the steps between a stream's edges."""
+    """`masked` can take any step. `steady` is the same without its masks, for the steps between a stream's edges.
+
+    `sliding` is for such a step of one block, and is made only where it saves copying long memories.
+    """
 
     layout: Layout
     masked: bytes
     steady: bytes | None = None
+    sliding: bytes | None = None
     about: dict[str, Any] = attrs.Factory(dict)
     _sessions: dict[Any, Any] = attrs.Factory(dict)
     _lean: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Step, (self.layout, self.masked, self.steady, self.about)  # a session cannot be sent to a worker
+        """Without the sessions, which cannot be sent to a worker."""
+        return Step, (self.layout, self.masked, self.steady, self.sliding, self.about)
 
-    def session(self, steady: bool, slots: int | None = None) -> Any:
-        """With `slots`, for steps of one block only: ONNX Runtime then folds away the arithmetic on shapes."""
-        key = steady and self.steady is not None, slots
-        if key not in self._sessions:
-            if not (model := self.steady if key[0] else self.masked):  # it was shed
-                return self._sessions[False, None]
+    def session(self, kind: str, slots: int | None = None) -> Any:
+        """Of that model or, where there is none, of the nearest that takes more.
+
+        With `slots`, for steps of one block only: ONNX Runtime then folds away the arithmetic on shapes.
+        """
+        while getattr(self, kind) is None:
+            kind = _KINDS[_KINDS.index(kind) - 1]
+        if (kind, slots) not in self._sessions:
+            if not (model := getattr(self, kind)):  # it was shed
+                return self._sessions["masked", None]
             sizes: dict[str, Any] = {}
-            for port in self.session(steady=False).get_inputs() if slots else ():
+            for port in self.session("masked").get_inputs() if slots else ():
                 sizes |= {
                     name: size for name, size in zip(port.shape, (slots, 1), strict=False) if isinstance(name, str)
                 }
-            self._sessions[key] = open_session(model, sizes)
+            self._sessions[kind, slots] = open_session(model, sizes)
             if self._lean:
-                setattr(self, "steady" if key[0] else "masked", b"")
+                setattr(self, kind, b"")
                 for session in self._sessions.values():
                     session._model_bytes = None  # ONNX Runtime keeps them only to change providers
-        return self._sessions[key]
+        return self._sessions[kind, slots]
 
     def shed(self) -> None:
         """From now on, take shorter steps, and drop each model once a session has its own copy of the weights."""
@@ -61,8 +71,7 @@ class Step:
 
     def write(self, path: Path, weights: Sequence[Samples] = ()) -> None:
         """Tensors that are among the `weights` are left out, so that the file stays small. `read` needs them again."""
-        assert self.steady is not None
-        models = {"masked": self.masked, "steady": self.steady}
+        models = {kind: model for kind in _KINDS if (model := getattr(self, kind))}
         index = {"layout": _converter.unstructure(self.layout), "about": self.about}
         with whole_file(path) as file, zipfile.ZipFile(file, "w") as archive:
             for name, model in models.items():
@@ -77,8 +86,8 @@ class Step:
         try:
             with zipfile.ZipFile(path) as archive:
                 index = json.loads(archive.read("index.json"))
-                masked, steady = (_with(archive.read(name), index[name], weights) for name in ("masked", "steady"))
-            return cls(_converter.structure(index["layout"], Layout), masked, steady, index["about"])
+                models = {kind: _with(archive.read(kind), index[kind], weights) for kind in _KINDS if kind in index}
+            return cls(_converter.structure(index["layout"], Layout), **models, about=index["about"])
         except Exception:  # damage can show in any way
             return None
 
@@ -115,7 +124,6 @@ def open_session(model: bytes, sizes: dict[str, Any] | None = None) -> Any:
     options.log_severity_level = 4
     for name, size in (sizes or {}).items():
         options.add_free_dimension_override_by_name(name, size)
-    # That fusion wraps each product in two reshapes, which cost more than it saves.
-    return onnxruntime.InferenceSession(
-        model, options, providers=["CPUExecutionProvider"], disabled_optimizers=["MatMulAddFusion"]
-    )
+    # The first wraps each product in two reshapes. The second keeps a product of one row from its quicker kernel.
+    costly = ["MatMulAddFusion", "MatMulScaleFusion"]
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"], disabled_optimizers=costly)

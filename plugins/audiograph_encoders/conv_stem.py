@@ -69,7 +69,7 @@ class InputNorm(ag.Node):
 
 
 class Conv(ag.Windowed):
-    mixed_precision = True
+    mixed_precision = clears_itself = True
 
     def __init__(
         self, frames: ag.Spec, channels: int, stride: tuple[int, int], pooled: bool = False, residual: bool = False

@@ -83,6 +83,8 @@ class Opening(_Convolution):
 
 
 class Separable(_Convolution):
+    clears_itself = True
+
     def __init__(self, frames: ag.Spec, channels: int, stride: tuple[int, int], rank: int) -> None:
         super().__init__(frames, channels, stride)
         before = self.by_band[1]
@@ -92,8 +94,10 @@ class Separable(_Convolution):
 
     def compute(self, frames: Tensor) -> Tensor:
         filtered = self.convolved(self.depthwise, frames)
-        if self.training or torch.compiler.is_exporting() or not frames.is_cpu:
+        if torch.compiler.is_exporting():
             return self.pointwise(self.narrow(filtered)).relu()
+        if self.training or not frames.is_cpu:  # as rows, since a change in place to a view costs its gradient a copy
+            return self.pointwise(self.narrow(filtered.flatten(0, 2))).relu_().unflatten(0, filtered.shape[:3])
         # oneDNN's convolutions of size 1 are twice as fast as MKL's products on some CPUs. On one thread, torch picks
         # oneDNN only for a dilated kernel, and dilating a single point changes nothing.
         picture = filtered.permute(0, 3, 1, 2)

@@ -5,9 +5,10 @@ import math
 import attrs
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 import audiograph as ag
-from audiograph_training.dice import amplitude, chosen, inside, loudness, over_channels, uniform
+from audiograph_training.dice import amplitude, chosen, cut, loudness, over_channels, row_numbers, uniform
 
 
 @attrs.frozen
@@ -38,7 +39,11 @@ class Speed:
         lengths = (batch.lengths / speed[:, 0]).ceil().long().clamp(max=batch.audio.shape[1])
         # A slowed crop no longer fits, and loses as much at its start as at its end.
         start = (batch.lengths[:, None] - lengths[:, None] * speed).clamp(min=0) / 2
-        return _replayed(batch.with_(lengths=lengths), start, speed)
+        samples, padded = batch.audio.shape[1], pad(batch.audio, (1, 2))
+        position = torch.arange(samples, dtype=speed.dtype, device=speed.device) * speed
+        index = position.add_(start + 1).clamp_(0, samples + 1).long()
+        audio = padded.gather(1, index).lerp_(padded[:, 1:].gather(1, index), position.frac_())
+        return _replayed(batch.with_(lengths=lengths), audio, start, speed)
 
 
 @attrs.frozen
@@ -50,21 +55,21 @@ class Shift:
 
     def __call__(self, batch: ag.Batch, generator: torch.Generator) -> ag.Batch:
         share = uniform(batch, generator, -self.most, self.most) * chosen(batch, generator, self.chance)
-        return _replayed(batch, (share * batch.lengths[:, None]).round(), torch.ones_like(share))
+        start, samples = (share * batch.lengths[:, None]).round(), batch.audio.shape[1]
+        most = math.ceil(self.most * samples) + 1
+        moves = pad(batch.audio, (most, most)).unfold(1, samples, 1)
+        return _replayed(batch, moves[row_numbers(batch), start[:, 0].long() + most], start, 1)
 
 
-def _replayed(batch: ag.Batch, start: Tensor, speed: Tensor) -> ag.Batch:
-    """Sample n becomes the old audio at `start + n * speed`. A label goes if none of its sound is left."""
-    samples, cells = batch.audio.shape[1], batch.activity.shape[1]
-    position = torch.addcmul(start + 1, torch.arange(samples, device=start.device), speed).clamp_(0, samples + 1)
-    index, padded = position.long(), torch.nn.functional.pad(batch.audio, (1, 2))
-    audio = torch.lerp(padded.gather(1, index), padded[:, 1:].gather(1, index), position.frac_())
+def _replayed(batch: ag.Batch, audio: Tensor, start: Tensor, speed: Tensor | int) -> ag.Batch:
+    """Sample n of `audio` is the old one at `start + n * speed`. A label goes if none of its sound is left."""
+    cells = batch.activity.shape[1]
     centres = (torch.arange(cells, device=start.device) + 0.5) * batch.cell
     cell = ((start + centres * speed) / batch.cell).floor().long()
     kept = (cell >= 0) & (cell < cells) & (centres - batch.cell / 2 < batch.lengths[:, None])
-    activity = batch.activity.take_along_dim(cell.clamp(0, cells - 1)[:, :, None], 1) * kept[:, :, None]
+    activity = batch.activity[row_numbers(batch)[:, None], cell.clamp(0, cells - 1)] * kept[:, :, None]
     labels = batch.labels * (activity.amax(1) > 0)
-    return batch.with_(audio=audio * inside(batch), activity=activity, labels=labels)
+    return batch.with_(audio=cut(audio, batch.lengths), activity=activity, labels=labels)
 
 
 @attrs.frozen
@@ -78,7 +83,7 @@ class Mix:
     least: float = ag.option(0.0, "The smallest share of the amplitude that either gets.", low=0, high=0.5)
 
     def __call__(self, batch: ag.Batch, generator: torch.Generator) -> ag.Batch:
-        other = torch.arange(len(batch.audio), device=generator.device).roll(1)  # the rows are in random order
+        other = row_numbers(batch).roll(1)  # the rows are in random order
         level = loudness(batch)
         mixed = chosen(batch, generator, self.chance) & (level > 1e-6) & (level[other] > 1e-6)
         share = uniform(batch, generator, self.least, 1 - self.least) * mixed
@@ -87,7 +92,7 @@ class Mix:
         kept, added = (over_channels(batch, each) for each in ((1 - share) * scale, gain))
         soft = torch.lerp(batch.labels, batch.labels[other], share)
         return batch.with_(
-            audio=torch.addcmul(batch.audio * kept, batch.audio[other], added),
+            audio=(batch.audio * kept).addcmul_(batch.audio.roll(1, 0), added),
             lengths=torch.maximum(batch.lengths, batch.lengths[other] * mixed[:, 0]),
             labels=soft if self.soft else torch.maximum(batch.labels, batch.labels[other] * mixed),
             activity=torch.maximum(batch.activity, batch.activity[other] * mixed[:, :, None]),

@@ -1,5 +1,6 @@
 """Random draws and levels, one for each row of a batch."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -20,21 +21,22 @@ def chosen(batch: ag.Batch, generator: torch.Generator, chance: float) -> Tensor
 def in_rows(batch: ag.Batch, rows: Tensor, change: Callable[[ag.Batch], Tensor]) -> ag.Batch:
     """With the audio that `change` makes of the `[batch, 1]` chosen rows. It reads only their audio and lengths."""
     if not rows.is_cpu:  # picking rows would wait for a GPU
-        return batch.with_(audio=torch.where(over_channels(batch, rows) & inside(batch), change(batch), batch.audio))
+        return batch.with_(audio=torch.where(over_channels(batch, rows), cut(change(batch), batch.lengths), batch.audio))
     if not rows.any():
         return batch
     numbers = rows.nonzero()[:, 0]
-    some = batch.with_(audio=batch.audio[numbers], lengths=batch.lengths[numbers])
-    return batch.with_(audio=batch.audio.index_copy(0, numbers, change(some) * inside(some)))
+    some = batch.with_(audio=batch.audio.index_select(0, numbers), lengths=batch.lengths[numbers])
+    return batch.with_(audio=batch.audio.index_copy(0, numbers, cut(change(some), some.lengths)))
 
 
 def amplitude(decibels: Tensor) -> Tensor:
-    return 10 ** (decibels / 20)
+    return (decibels * (math.log(10) / 20)).exp_()
 
 
 def loudness(batch: ag.Batch) -> Tensor:
     """The RMS of each row's loudest 100 ms, so that the silence around a short sound does not count."""
-    power = batch.audio.unflatten(1, (-1, batch.cell)).flatten(2).square().mean(2)
+    cells = batch.audio.unflatten(1, (-1, batch.cell)).flatten(2)
+    power = cells.norm(dim=2).square() / cells.shape[2]
     return torch.nn.functional.avg_pool1d(power, min(5, power.shape[1]), 1).amax(1, keepdim=True).sqrt()
 
 
@@ -43,5 +45,15 @@ def over_channels(batch: ag.Batch, values: Tensor) -> Tensor:
     return values if batch.audio.ndim == 2 else values[:, :, None]
 
 
-def inside(batch: ag.Batch) -> Tensor:
-    return over_channels(batch, torch.arange(batch.audio.shape[1], device=batch.audio.device) < batch.lengths[:, None])
+def row_numbers(batch: ag.Batch) -> Tensor:
+    return torch.arange(len(batch.audio), device=batch.audio.device)
+
+
+def cut(audio: Tensor, lengths: Tensor) -> Tensor:
+    """Sets each row of `audio` to zero from its length on, in place."""
+    if not audio.is_cpu:
+        past = torch.arange(audio.shape[1], device=audio.device) >= lengths[:, None]
+        return audio.masked_fill_(past[(..., *[None] * (audio.ndim - 2))], 0)
+    for row, length in zip(audio, lengths.tolist(), strict=True):  # far faster than a mask over every sample
+        row[length:] = 0
+    return audio

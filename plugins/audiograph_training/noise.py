@@ -63,4 +63,4 @@ def _steady(batch: ag.Batch, generator: torch.Generator) -> Tensor:
     hum = bins.clamp(max=len(hertz) - 1), torch.polar(peaks, draw(0, 2 * torch.pi, 12))
     spectrum.scatter_add_(1, *(over_channels(batch, each).expand(-1, -1, *channels) for each in hum))
     noise = torch.fft.irfft(spectrum, samples, dim=1)
-    return noise / noise.square().mean(1, keepdim=True).sqrt().clamp(min=1e-30)
+    return noise.mul_(samples**0.5 / noise.norm(dim=1, keepdim=True).clamp(min=1e-30))

@@ -20,10 +20,14 @@ log = logging.getLogger(__name__)
 
 
 def decode(
-    clips: Sequence[Clip], sample_rate: int, progress: Callable[[str, int, int], None], channels: int = 1
+    clips: Sequence[Clip],
+    sample_rate: int,
+    progress: Callable[[str, int, int], None],
+    channels: int = 1,
+    cached: bool = True,
 ) -> list[tuple[Clip, Samples]]:
     """Clips that cannot be read are logged as errors and left out. Those with a lesser fault are named, and kept."""
-    spans, kept = [], AudioCache()
+    spans, kept = [], AudioCache() if cached else None
     with tempfile.TemporaryFile(dir=cache_folder("audio")) as file:  # the system's may be held in memory
         for done, clip in enumerate(clips, 1):
             start = file.tell()
@@ -40,17 +44,17 @@ def decode(
     return [(clip, everything[span].reshape(-1, *Spec.audio(sample_rate, channels).shape)) for clip, span in spans]
 
 
-def _add(file: BinaryIO, clip: Clip, sample_rate: int, channels: int, kept: AudioCache) -> None:
+def _add(file: BinaryIO, clip: Clip, sample_rate: int, channels: int, kept: AudioCache | None) -> None:
     """A recording with a fault is not kept, so that every run reports it."""
     start, before = file.tell(), stamp(clip.path)
-    place = kept.place(clip.path, sample_rate, clip.channel, channels)
-    if place and kept.copy_out(place, file):
+    place = kept and kept.place(clip.path, sample_rate, clip.channel, channels)
+    if kept and place and kept.copy_out(place, file):
         return
     faults: list[AudioWarning] = []
     try:
         for chunk in collecting(stream_audio(clip.path, sample_rate, clip.channel, channels=channels), faults):
-            file.write(chunk.tobytes())
+            file.write(np.ascontiguousarray(chunk).data)
     finally:
         report(*faults)
-    if place and not faults and stamp(clip.path) == before:
+    if kept and place and not faults and stamp(clip.path) == before:
         kept.keep(place, file, start)

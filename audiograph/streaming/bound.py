@@ -29,9 +29,13 @@ class BoundStep:
         self._samples = np.zeros((slots, layout.block, *layout.input.shape), np.float32)
         self._length, self._done = np.full(slots, NO_END, np.int64), np.zeros(slots, np.int64)
         self._outputs = [np.zeros((slots, o.per_block, *o.spec.shape), np.float32) for o in layout.outputs.values()]
-        parts = [(part, (slots, *port.shape[1:])) for part, port in zip(state, self._session.get_inputs()[3:], strict=True)]
+        parts = [
+            (part, (slots, *port.shape[1:])) for part, port in zip(state, self._session.get_inputs()[3:], strict=True)
+        ]
         turns = 2 if all(part.shape == shape for part, shape in parts) else _SLIDES
-        places = [_in_turns(part, turns) if part.shape == shape else _sliding(part, shape, turns) for part, shape in parts]
+        places = [
+            _in_turns(part, turns) if part.shape == shape else _sliding(part, shape, turns) for part, shape in parts
+        ]
         self._states = [[states[turn] for states, _ in places] for turn in range(turns + 1)]
         self._bindings = [
             [self._bind(rows, [ports[turn] for _, ports in places], names) for rows in groups] for turn in range(turns)

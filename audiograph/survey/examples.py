@@ -83,7 +83,8 @@ def _as_one(clip: Clip, label: str) -> Clip:
 
 def read_examples(clips: Sequence[Clip], sample_rate: int, channels: int = 1) -> Iterator[Example]:
     chosen = _not_too_many(clips)
-    decoded = decode(list(chosen), sample_rate, unwatched, channels)
+    packed = any(clip.path.suffix.lower() != ".wav" for clip in chosen)  # reading a WAV takes less than hashing it
+    decoded = decode(list(chosen), sample_rate, unwatched, channels, cached=packed)
     if len(decoded) < len(chosen):
         raise AudiographError("An example could not be read, so nothing was searched.")
     for clip, audio in decoded:

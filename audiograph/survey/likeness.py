@@ -64,13 +64,20 @@ class Window:
         sums = [part.sum(0) - len(part) * usual for part in (frames[first : first + self.count], around)]
         return self._contrast(*sums)
 
-    def along(self, values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        """`vector` from every frame on, for one value a frame. `starts` and `ends` bound each frame's recording."""
-        sums, frames = np.zeros(len(values) + 1), np.arange(len(values))
-        np.cumsum(values, out=sums[1:], dtype=np.float64)
-        inside = sums[np.minimum(frames + self.count, ends)] - sums[:-1]
-        before = sums[np.maximum(frames - self.reach, starts)]
-        return self._contrast(inside, sums[np.minimum(frames + (self.count + self.reach), ends)] - before)
+    def along(self, values: Samples, recordings: Sequence[slice]) -> np.ndarray:
+        """`vector` from every frame on, for one value a frame. A frame of none of the `recordings` gets 0."""
+        gap = self.count + self.reach  # with so many zeros between recordings, one running sum serves them all
+        places = [slice(own.start + number * gap, own.stop + number * gap) for number, own in enumerate(recordings)]
+        size, found = len(values) + len(recordings) * gap, np.zeros(len(values))
+        sums = np.zeros(size + gap + self.reach)
+        for own, place in zip(recordings, places, strict=True):
+            sums[self.reach + 1 :][place] = values[own]
+        np.cumsum(sums, out=sums)
+        first, start, end, last = (sums[at : at + size] for at in (0, self.reach, gap, gap + self.reach))
+        spread = self._contrast(end - start, last - first)
+        for own, place in zip(recordings, places, strict=True):
+            found[own] = spread[place]
+        return found
 
     def _contrast(self, inside: np.ndarray, around: np.ndarray) -> np.ndarray:
         return inside / self.count - around * (SUBTRACTED / (self.count + 2 * self.reach))

@@ -1,5 +1,6 @@
 """The stretches that are most like each query, in memory that does not grow with the audio."""
 
+import bisect
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -45,9 +46,9 @@ def best_hits(
     def scan(shard: Shard) -> list[list[_Candidate]]:
         products = np.concatenate([weights @ block.T for block in shard.blocks(0, shard.frames)], 1)
         products -= (weights @ whitening.mean)[:, None]
-        starts, ends = _bounds(shard)
+        recordings = [slice(entry.start, entry.start + entry.frames) for entry in shard.entries]
         pairs = zip(lists, products, strict=True)
-        return [each.candidates(shard, each.window.along(own, starts, ends), ends) for each, own in pairs]
+        return [each.candidates(shard, each.window.along(own, recordings)) for each, own in pairs]
 
     # With a shard for each thread, mapping and ranking are shared out as well as the product.
     with ThreadPoolExecutor(min(count_threads(), _MOST_THREADS)) as threads:
@@ -56,14 +57,6 @@ def best_hits(
                 shortlist.add(own)
     hits = [hit for shortlist in lists for hit in shortlist.hits()]
     return list(_apart(sorted(hits, key=lambda hit: (-hit.score, hit.file, hit.onset)), top))
-
-
-def _bounds(shard: Shard) -> tuple[np.ndarray, np.ndarray]:
-    """For each frame, those of its recording. A frame of none, as a damaged file leaves, gets an empty one."""
-    starts, ends = np.arange(shard.frames), np.arange(shard.frames)
-    for _, start, frames, _ in shard.entries:
-        starts[start : start + frames], ends[start : start + frames] = start, start + frames
-    return starts, ends
 
 
 @attrs.define
@@ -88,19 +81,20 @@ class Shortlist:
         self._seconds = max(query.seconds, embedding.hop)
         self._candidates: list[_Candidate] = []
 
-    def candidates(self, shard: Shard, products: np.ndarray, ends: np.ndarray) -> list[_Candidate]:
+    def candidates(self, shard: Shard, products: np.ndarray) -> list[_Candidate]:
         lowest = self._candidates[-1].product if len(self._candidates) == self._size else 0
-        entries = {entry.start + entry.frames: entry for entry in shard.entries}
+        ends = [entry.start + entry.frames for entry in shard.entries]
         above = np.flatnonzero(products > lowest)
         outdone, apart = np.zeros(len(products), bool), math.ceil(self._seconds / self._embedding.hop - 1e-6)
         found: list[_Candidate] = []
-        for frame in above[np.argsort(-products[above], kind="stable")]:
-            entry = entries[ends[frame]]
+        for frame in above[np.argsort(-products[above], kind="stable")].tolist():
+            number = bisect.bisect(ends, frame)
+            entry = shard.entries[number]
             if not outdone[frame]:
-                found.append(_Candidate(float(products[frame]), entry, int(frame) - entry.start, shard))
+                found.append(_Candidate(float(products[frame]), entry, frame - entry.start, shard))
                 if len(found) == self._size:
                     break
-            outdone[max(entry.start, frame - apart + 1) : min(ends[frame], frame + apart)] = True
+            outdone[max(entry.start, frame - apart + 1) : min(ends[number], frame + apart)] = True
         return found
 
     def add(self, found: list[_Candidate]) -> None:

@@ -21,7 +21,9 @@ def chosen(batch: ag.Batch, generator: torch.Generator, chance: float) -> Tensor
 def in_rows(batch: ag.Batch, rows: Tensor, change: Callable[[ag.Batch], Tensor]) -> ag.Batch:
     """With the audio that `change` makes of the `[batch, 1]` chosen rows. It reads only their audio and lengths."""
     if not rows.is_cpu:  # picking rows would wait for a GPU
-        return batch.with_(audio=torch.where(over_channels(batch, rows), cut(change(batch), batch.lengths), batch.audio))
+        return batch.with_(
+            audio=torch.where(over_channels(batch, rows), cut(change(batch), batch.lengths), batch.audio)
+        )
     if not rows.any():
         return batch
     numbers = rows.nonzero()[:, 0]

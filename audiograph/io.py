@@ -1,6 +1,6 @@
 """Plumbing for plugins that read or write: audio, folders, tables and messages. Reach it as `audiograph.io`."""
 
-from audiograph.core.errors import needing, suggest
+from audiograph.core.errors import counted, needing, suggest
 from audiograph.core.source import short_path
 from audiograph.core.urls import without_secrets
 from audiograph.core.zones import zone_named

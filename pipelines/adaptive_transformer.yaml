@@ -17,7 +17,7 @@ nodes:
   events:   {type: events, on: 0.6, min_duration: 200ms}
   out:      {type: event_table}
 train:
-  effort: 0.8
+  effort: 1.6
   crop: 3s
   optimizer: muon
   lr: 3e-3
@@ -27,6 +27,7 @@ train:
     speed: {}
     mix:   {chance: 0.5}
     gain:  {}
+    noise: {low: 0, high: 25}
   stages:
     fixed:    {share: 7, objective: {type: prefix_pairs, context: longest, step: 0ms}}
     adaptive: {share: 1, lr: 5e-4, node_lr: {context: 3e-3}, objective: {type: prefix_pairs, change: change}}

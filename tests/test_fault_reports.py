@@ -67,3 +67,17 @@ def test_training_keeps_a_damaged_recording_and_names_it(faulty):
     with pytest.warns(ag.DamageWarning, match="damaged.flac"):
         [(_, audio)] = decode([ag.Clip(faulty / "high/damaged.flac", ("high",))], 16000, lambda *_: None)
     assert len(audio) == len(helpers.scene())
+
+
+def test_decoding_on_several_threads_keeps_each_clip_with_its_own_audio(faulty, tmp_path, monkeypatch, caplog):
+    from audiograph.data.decoded import decode
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    paths = [helpers.write(tmp_path / f"{n}.flac", helpers.scene(seed=n)[: 999 * (30 - n)]) for n in range(30)]
+    damaged, gone = faulty / "high/damaged.flac", tmp_path / "gone.wav"
+    clips = [ag.Clip(path, ()) for path in (*paths[:9], gone, damaged, *paths[9:])]
+    for _ in ("decoded", "cached"):
+        with pytest.warns(ag.DamageWarning, match="damaged.flac"):
+            found = {clip.path: audio for clip, audio in decode(clips, 16000, lambda *_: None)}
+        assert list(found) == [*paths[:9], damaged, *paths[9:]] and "gone.wav" in caplog.text
+        assert all(np.array_equal(found[path], soundfile.read(path, dtype="float32")[0]) for path in paths)

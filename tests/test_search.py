@@ -170,6 +170,6 @@ def test_one_product_a_frame_gives_the_product_of_whitened_stretches(lengths, co
         [window.vector(own, n, whitening.mean) for own in np.split(frames, ends) for n in range(len(own))]
     )
     products = (frames - whitening.mean) @ whitening.weights(query)
-    found = window.along(products, list(map(slice, ends - lengths, ends)))
+    found = window.along(products, list(map(slice, ends - lengths, ends, strict=True)))
     np.testing.assert_allclose(found, vectors @ inverse @ query, atol=1e-5)
     np.testing.assert_allclose(whitening.lengths(vectors) ** 2, (vectors @ inverse * vectors).sum(1), atol=1e-5)

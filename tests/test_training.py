@@ -88,6 +88,12 @@ def test_the_scenes_source_plays_the_saved_scenes(cli, model, beeps, tmp_path, o
     )
 
 
+def test_a_stage_without_steps_is_named(cli, tiny, beeps, tmp_path):
+    stages = ["--set", "train.stages={first: {share: 9}, second: {share: 1}}", "--set", "train.steps=3"]
+    said = cli("train", tiny, beeps, *stages, "--out", tmp_path / "model").stderr
+    assert "`second` gets none of the steps" in said and "`first`" not in said
+
+
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(cli, tiny, beeps, tmp_path):
     stages = ["--set", "train.stages={first: {freeze: stem}, second: {optimizer: muon}}", "--set", "train.steps=100"]
     stages += ["--set", "stem.channels=[4, 24]"]

@@ -17,7 +17,7 @@ from audiograph.runtime.fixed import FixedPass
 from audiograph.runtime.offline import TrainingPass
 from audiograph.training.crops import Crops
 from audiograph.training.mixed import step_mixed
-from audiograph.training.optimiser import Muon
+from audiograph.training.optimiser import Muon, Optimiser
 from audiograph_training.losses import CrossEntropy
 from audiograph_training.objectives import ClipObjective
 
@@ -188,3 +188,19 @@ def test_background_gets_its_share(balance, share, wanted):
     recordings = [loaded_audio(ag.Clip(None, own), helpers.scene()[:320], 16000) for own in ("a", "a", "b", ())]
     batch = Crops(recordings, "ab", 16000, 320, 320, balance, True, share).draw(2000, np.random.default_rng(0))
     assert (batch.labels.sum(1) == 0).float().mean() == pytest.approx(wanted, abs=0.04)
+
+
+@pytest.mark.parametrize("optimizer", ["muon", "adamw"])
+def test_the_moments_of_dead_units_end_at_zero_and_the_others_stay(optimizer):
+    graph = ag.load("classify", {"train.optimizer": optimizer})
+    weights = dict(graph.nodes.named_parameters())
+    optimiser = Optimiser(graph, weights, graph.pipeline.recipe.stages[0].settings, False, ())
+    for weight in weights.values():
+        weight.grad = torch.full_like(weight, 1e-4)
+        weight.grad[0] = 1e-17
+    optimiser.step(torch.tensor(1.0))
+    moments = [each for each in optimiser.moments().values() if each.ndim]
+    assert all(each.all() for each in moments)
+    before = [each.clone() for each in moments]
+    optimiser.forget_faint()
+    assert all(not now[0].any() and now[1:].equal(was[1:]) for now, was in zip(moments, before, strict=True))

@@ -89,5 +89,6 @@ def needing(extra: str) -> Iterator[None]:
         raise AudiographError(message) from error
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+def counted(count: int, one: str, many: str | None = None) -> str:
+    """The count and its words, which are `one` for a single thing. By default, `many` adds an s to those."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import shutil
+import threading
 import time
 from functools import cache
 from importlib import metadata
@@ -28,6 +29,7 @@ class AudioCache:
         self._folder, self._opened = cache_folder("decoded"), time.time_ns()
         self._most, self._used = _wanted_size(), 0
         self._old: list[tuple[Path, int, int]] | None = None  # with size and time; the one used longest ago is last
+        self._lock = threading.Lock()
         if not self._most:
             self._make_room(0)
 
@@ -53,13 +55,15 @@ class AudioCache:
     def keep(self, place: Path, file: BinaryIO, start: int) -> None:
         """Keep what `file` holds from `start` to its end, if there is room."""
         size = file.seek(0, os.SEEK_END) - start
-        if self._make_room(size + 8):
+        with self._lock:
+            if fits := self._make_room(size + 8):
+                self._used += size + 8
+        if fits:
             # To wait for the disk would take longer than decoding a short clip.
             with contextlib.suppress(OSError), whole_file(place, sync=False) as kept:
                 file.seek(start)
                 kept.write(size.to_bytes(8, "little"))  # which shows whether a power cut has left it whole
                 shutil.copyfileobj(file, kept, _BUFFER)
-                self._used += size + 8
             self._mark_used(place)
             file.seek(0, os.SEEK_END)
 

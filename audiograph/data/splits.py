@@ -8,7 +8,7 @@ from typing import Literal
 
 import attrs
 
-from audiograph.core.errors import AudiographError
+from audiograph.core.errors import AudiographError, counted
 from audiograph.data.dataset import Clip
 
 type Fold = int | Literal["none"] | None
@@ -59,7 +59,8 @@ def hold_out(clips: Sequence[Clip], fold: Fold) -> tuple[list[Clip], list[Clip]]
     test = [clip for clip, out in zip(clips, held, strict=True) if out]
     shared = sorted({clip.source for clip in rest} & {clip.source for clip in test})
     if shared:
-        log.warning("%d sources are on both sides of the dataset's own split, such as %s.", len(shared), shared[0])
+        sources = counted(len(shared), "source is", "sources are")
+        log.warning("%s on both sides of the dataset's own split, such as %s.", sources, shared[0])
     return rest, test
 
 

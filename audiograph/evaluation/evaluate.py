@@ -142,7 +142,8 @@ def _in_model_labels(clips: Sequence[Clip], model: Graph, aliases: Mapping[str, 
         raise AudiographError(f"The dataset has none of the model's labels ({listed}). Match them with --alias.")
     if others := sorted(names.keys() - known.keys()):
         fate = "left out" if model.scores.exclusive else "taken as background"
-        log.warning("%d labels that the model lacks are %s, such as `%s`.", len(others), fate, others[0])
+        lacked = counted(len(others), "label that the model lacks is", "labels that the model lacks are")
+        log.warning("%s %s, such as `%s`.", lacked, fate, others[0])
     renamed = (relabelled(clip, known) for clip in clips)
     return [clip for clip in renamed if clip.labels or clip.marks is not None or not model.scores.exclusive]
 

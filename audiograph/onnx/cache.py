@@ -41,8 +41,8 @@ def compile_step(plan: Plan, reference: Engine) -> Step:
     with compiling():
         trace = Trace(plan, reference.layout.most_blocks)
         layout, masked, steady = reference.layout, trace.model(steady=False), trace.model(steady=True)
-        models = masked, steady, sliding(steady, (layout.block, *layout.input.shape))
-        step = Step(layout, *(model and model.SerializeToString() for model in models))
+        slid = sliding(steady, (layout.block, *layout.input.shape))
+        step = Step(layout, masked.SerializeToString(), steady.SerializeToString(), slid and slid.SerializeToString())
         prove(OnnxEngine(step, live_slots=1), reference)
         prove_behind_gates(trace, reference)
     return step

@@ -34,7 +34,7 @@ def sliding(steady: Any, block: tuple[int, ...]) -> Any | None:
         kept = values[joined].take(np.arange(size - past, size), axis)
         if past < _LEAST_STEPS * (size - past) or not np.array_equal(kept, values[after]):
             continue
-        room = np.stack(np.indices(values[joined].shape[: axis + 1]), -1)[..., past:, :]
+        room = np.moveaxis(np.indices(values[joined].shape[: axis + 1]), 0, -1)[..., past:, :]
         graph.node.remove(end)
         index = list(graph.node).index(join)
         del graph.node[index]

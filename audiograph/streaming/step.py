@@ -86,7 +86,7 @@ class Step:
         try:
             with zipfile.ZipFile(path) as archive:
                 index = json.loads(archive.read("index.json"))
-                models = {kind: _with(archive.read(kind), index[kind], weights) for kind in _KINDS if kind in index}
+                models: Any = {k: _with(archive.read(k), index[k], weights) for k in _KINDS if k in index}
             return cls(_converter.structure(index["layout"], Layout), **models, about=index["about"])
         except Exception:  # damage can show in any way
             return None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from audiograph.core.decoder import Decoder
-from audiograph.core.errors import AudiographError
+from audiograph.core.errors import AudiographError, counted
 from audiograph.pipeline.build import Pipeline
 from audiograph.pipeline.resolve import PipelineLike
 from audiograph.runtime.graph import Graph, load
@@ -32,7 +32,9 @@ class Addition:
         if not self.labels:
             raise AudiographError("--add: the model has all of these labels already. Rename them, or leave out --add.")
         if kept := [label for label in graph.scores.labels if label not in self.labels]:
-            log.warning("--add leaves the scores of %d labels that the model has, such as `%s`.", len(kept), kept[0])
+            log.warning(
+                "--add leaves the scores of %s that the model has, such as `%s`.", counted(len(kept), "label"), kept[0]
+            )
         self.frozen = tuple(name for name in graph.pipeline.tensor_nodes if name != graph.head)
 
     def joined(self, trained: Pipeline) -> Pipeline:

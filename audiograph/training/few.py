@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import attrs
 
+from audiograph.core.errors import counted
 from audiograph.core.registry import Registry
 from audiograph.data.dataset import Clip, Dataset
 from audiograph.data.reading import unlabelled_in
@@ -55,8 +56,8 @@ def presumed_background(
     paths = sorted(random.Random(0).sample(paths, min(len(paths), _MOST_PRESUMED)))
     if paths:
         log.warning(
-            "With so few examples, %d recordings without labels serve as presumed background. Some may hold the "
-            "sound. --set train.presume=false leaves them out.",
-            len(paths),
+            "With so few examples, %s as presumed background. Some may hold the sound. "
+            "--set train.presume=false leaves them out.",
+            counted(len(paths), "recording without labels serves", "recordings without labels serve"),
         )
     return [Clip(path, (), presumed=True) for path in paths]

@@ -36,6 +36,7 @@ _NORM_BATCHES = 30
 _CURVE_POINTS = 10
 _SAVE_SECONDS = 15
 _COPY_STEPS = 200  # workers on unlike processors round differently, and would slowly drift apart
+_FORGET_STEPS = 50
 _FALLS: dict[str, Callable[[float], float]] = {
     "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
     "linear": lambda done: 1 - done,
@@ -108,6 +109,10 @@ class Fit:
             for stage, (first, end) in zip(self.recipe.stages, itertools.pairwise(bounds), strict=True):
                 if self.step < end:
                     self._run_stage(stage, first, end)
+                elif first == end:
+                    log.warning(
+                        "The stage `%s` gets none of the steps, so it is left out. Raise `train.steps`.", stage.name
+                    )
         with torch.no_grad():
             for name, weight in self.weights.items():
                 weight.copy_(self.average[name]).requires_grad_()
@@ -142,6 +147,8 @@ class Fit:
             if self.step % _COPY_STEPS == 0:
                 self.team.copy_from_leader(self.weights.values())
             self.step += 1
+            if self.step % _FORGET_STEPS == 0:
+                optimiser.forget_faint()
             batches = self._draw(self.step)  # while a GPU still works
             self.losses.append(loss.item())
             if not math.isfinite(self.losses[-1]):

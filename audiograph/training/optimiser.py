@@ -14,6 +14,7 @@ _LEAST_SIDE = 24  # a first layer or a depthwise kernel is thinner, and has litt
 _SMALL = 256, 2048  # on a GPU, padding such matrices to one shape costs less than a kernel for each
 _MOMENTUM = 0.9
 _MOST_NORM = 5.0
+_FAINT = 1e-12  # of a gradient: far below what moves a weight
 _LEAST_RMS = 0.01  # so that a tensor of zeros still moves
 
 
@@ -63,6 +64,12 @@ class Optimiser:
         for part in self._parts:
             part.step()
             part.zero_grad()
+
+    @torch.no_grad()
+    def forget_faint(self) -> None:
+        """The moments of a unit that has died fade into subnormal numbers, which can halve a CPU's speed."""
+        for name, moment in self.moments().items():
+            moment.masked_fill_(moment.abs() < _FAINT ** (2 if name.endswith("_sq") else 1), 0)
 
     def moments(self) -> dict[str, Tensor]:
         stepped = {name: self._states[weight][weight] for name, weight in self.weights.items() if weight.requires_grad}

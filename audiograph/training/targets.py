@@ -10,7 +10,7 @@ from typing import Literal
 
 import attrs
 
-from audiograph.core.errors import AudiographError
+from audiograph.core.errors import AudiographError, counted
 from audiograph.core.source import Source
 from audiograph.data.dataset import Clip, Dataset, as_dataset, label_key
 from audiograph.data.folders import find_audio, is_store
@@ -172,7 +172,11 @@ def _numbered(head: str, by_column: list[list[Clip]]) -> list[Clip]:
     if not complete:
         raise AudiographError(f"No recording has a number in each column of `{head}`.")
     if lacking := len(set().union(*numbers)) - len(complete):
-        log.warning("%d recordings lack a number for `%s`, which leaves them out.", lacking, head)
+        log.warning(
+            "`%s` leaves out %s a number for it.",
+            head,
+            counted(lacking, "recording that lacks", "recordings that lack"),
+        )
     return complete
 
 
@@ -217,5 +221,6 @@ def _by_name(folder: Path) -> list[Clip]:
         split = next((part.lower() for part in folders if part.lower() in ("train", "test")), None)
         clips.append(Clip(path, (ANOMALY,) if _ANOMALOUS_NAME.search(name.lower()) else (), split=split))
     named = sum(bool(clip.labels) for clip in clips)
-    log.info("Read %d recordings without labels, of which %d are named as anomalies.", len(clips), named)
+    anomalies = counted(named, "is named as an anomaly", "are named as anomalies")
+    log.info("Read %s without labels, of which %s.", counted(len(clips), "recording"), anomalies)
     return clips

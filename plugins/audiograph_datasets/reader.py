@@ -261,7 +261,8 @@ class Labels(ag.DatasetReader):
             labelled = {self._finder.name_of(clip.path) for clip in clips}
             skipped = [name for name in self._audio if name not in labelled and "_background_noise_/" not in name]
             if skipped:
-                log.warning("%d recordings have no labels, such as %s.", len(skipped), skipped[0])
+                recordings = ag.io.counted(len(skipped), "recording has", "recordings have")
+                log.warning("%s no labels, such as %s.", recordings, skipped[0])
 
 
 def _tables_outside(pattern: str) -> list[Path]:

@@ -64,7 +64,7 @@ def busy():
     others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in os.sched_getaffinity(0)]
     try:
         for name, command in commands.items():
-            rounds = 1 if name == "`train`" else 3  # one long run evens out as well
+            rounds = 1 if name == "`train`" else 11  # one long run evens out as well
             times = race({"usual": command, "one": environment(OMP_NUM_THREADS="1")(command)}, rounds, 0)
             yield against(f"{name} with every core busy", times["usual"], "on one thread", times["one"], "1.15")
     finally:

@@ -6,6 +6,7 @@ import audiograph as ag
 import helpers
 from audiograph.runtime.accounting import accounts, usage_on
 from audiograph.testing import check_pipeline, check_stream, probe_audio
+from audiograph_training.prefixes import PrefixPairs
 from audiograph_training.steering import Steering
 
 SMALL = {"encoder.width": 16, "encoder.feed_forward": 16}
@@ -135,7 +136,8 @@ def test_the_selector_learns_which_sounds_need_a_long_context(tmp_path):
     settings = SMALL | {"frontend.bands": 12, "frontend.hop": "50ms", "encoder.blocks": 1, "context.frames": 2}
     settings |= {"context.lengths": ["100ms", "1200ms"], "train.augment": None, "train.steps": 450, "train.lr": 1e-2}
     settings |= {"train.stages.adaptive.lr": 1e-2, "train.stages.adaptive.objective.budget": 1}
-    settings |= {"train.stages.fixed.share": 2, "masking.bands": 0, "masking.frames": 0, "masking.ripple": 0}
+    settings |= {"train.stages.short": None, "train.stages.fixed.share": 4, "train.stages.fixed.lr": 1e-2}
+    settings |= {"train.crop": "3s", "masking.bands": 0, "masking.frames": 0, "masking.ripple": 0}
     graph = ag.train("adaptive_transformer", tmp_path / "data", tmp_path / "model", settings, fold="none")
     means = {
         label: usage_on(graph, ag.read_audio(tmp_path / "data" / label / "0.wav", 16000)).means() for label in sounds
@@ -162,6 +164,36 @@ def test_the_passes_for_all_choices_equal_one_plain_pass_for_each(mode):
         always = {"context": torch.eye(4)[choice].expand_as(given["context"])}
         wanted = steering.run(audio, lengths, graph.logits, given | always).values
         torch.testing.assert_close(*(each.take_along_dim(used[:, :, None], 1) for each in (found, wanted)))
+
+
+def test_a_window_that_holds_no_sound_is_taught_no_label():
+    graph = ag.load("adaptive_transformer", SMALL | {"scores.labels": ["bark", "tick"]}).train()
+    rows, activity, taught = 64, torch.zeros(1, 150, 2), []
+    activity[:, :5, 0] = 1  # a bark in the first 0.1 s of 3 s
+    labels, lengths = activity.amax(1).expand(rows, -1), torch.full((rows,), 48000)
+    batch = ag.Batch(torch.randn(rows, 48000), lengths, labels, activity.expand(rows, -1, -1), 320, 16000)
+
+    def loss(logits, targets, exclusive):
+        taught.append(targets[:, 0, 0])
+        return -targets * logits.log_softmax(2)
+
+    torch.manual_seed(0)
+    PrefixPairs(step=ag.Duration("0ms"))(graph, batch, loss)
+    by_length = torch.stack(taught[::2])
+    assert by_length.unique().tolist() == [0.5, 1] and (by_length.diff(dim=0) >= 0).all()
+    shares = [seconds / 3 for seconds in (0.25, 0.5, 1, 2)]
+    assert (by_length == 1).float().mean(1).tolist() == pytest.approx(shares, abs=0.12)
+
+
+@pytest.mark.parametrize(
+    ("up_to", "frames"), [(None, 200), ("500ms", 50), ("900ms", 50), ("100 frames", 100), ("100ms", 25)]
+)
+def test_a_stage_can_train_on_shorter_windows(up_to, frames):
+    graph, seen = ag.load("adaptive_transformer", SMALL | {"scores.labels": ["bark", "tick"]}).train(), []
+    graph.nodes["encoder"].window.norm.register_forward_pre_hook(lambda _, given: seen.append(given[0].shape[1]))
+    batch = ag.Batch(torch.randn(2, 32000), torch.full((2,), 32000), torch.eye(2), torch.ones(2, 100, 2), 320, 16000)
+    PrefixPairs(context="longest", up_to=up_to and ag.Duration(up_to))(graph, batch, lambda logits, *_: logits)
+    assert seen == [frames]
 
 
 def test_the_selector_on_classify_compiles():

@@ -48,7 +48,7 @@ def test_multiple_instance_pooling_finds_the_times(cli, tiny, beeps, tmp_path, w
     ["adaptive_transformer", "classify_adaptive", "cached_transformer", "cnn", "crnn", "gabor_attention", "sknet"],
 )
 def test_the_papers_pipelines_train_and_score(name, beeps, tmp_path):
-    settings = {"train.steps": 5, "train.batch": 2}  # enough for every stage to get one
+    settings = {"train.steps": 12 if name == "adaptive_transformer" else 5, "train.batch": 2}  # one for every stage
     graph, start = (
         ag.train(name, beeps, tmp_path, settings),
         fresh_graph(name, settings, ["high", "low"], "cpu", installed()),
@@ -57,7 +57,7 @@ def test_the_papers_pipelines_train_and_score(name, beeps, tmp_path):
     for node in graph.pipeline.tensor_nodes:
         pairs = zip(graph.nodes[node].parameters(), start.nodes[node].parameters(), strict=True)
         moves = [(after - before).abs().max().item() for after, before in pairs]
-        # Five steps move a weight a little. A node that the loss does not reach would stay where it began.
+        # A few steps move a weight a little. A node that the loss does not reach would stay where it began.
         assert not moves or 0 < max(moves) < 0.2, node
 
 

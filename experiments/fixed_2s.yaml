@@ -1,4 +1,4 @@
-# Wang's encoder and curriculum, always with the longest context.
+# Wang's encoder, always with the longest context. Having one length, it takes the stage `short` at that length too.
 extends: adaptive_transformer
 nodes:
   context: {type: fixed_context}

@@ -15,9 +15,8 @@ VARIANTS = {"fixed": "selector_fixed.yaml", "selector": "selector.yaml"}
 
 def run(dataset, out, name, fold, start):
     folder = out / f"{name}-fold{fold}"
-    if not (folder / "pipeline.yaml").exists():
-        ag.train(Path(__file__).with_name(VARIANTS[name]), dataset, folder, fold=fold, init=start)
-    found = ag.evaluate(ag.load(folder), dataset, fold=fold, snrs=[0])
+    model = ag.train(Path(__file__).with_name(VARIANTS[name]), dataset, folder, fold=fold, init=start, overwrite=True)
+    found = ag.evaluate(model, dataset, fold=fold, snrs=[0])
     print(f"{name}, fold {fold}:", *(f"{key} {found.metrics[key]:.3f}" for key in ("accuracy", "flicker_per_second")))
     return Run(name, fold, 0, str(folder), 0, found.metrics, found.headline, found.parts, found.noisy_parts)
 

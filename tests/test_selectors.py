@@ -196,6 +196,13 @@ def test_a_stage_can_train_on_shorter_windows(up_to, frames):
     assert seen == [frames]
 
 
+def test_a_limit_on_windows_is_refused_where_the_selector_chooses():
+    graph = ag.load("adaptive_transformer", SMALL | {"scores.labels": ["bark", "tick"]}).train()
+    batch = ag.Batch(torch.randn(2, 32000), torch.full((2,), 32000), torch.eye(2), torch.ones(2, 100, 2), 320, 16000)
+    with pytest.raises(ag.AudiographError, match="only with `context: longest`"):
+        PrefixPairs(up_to=ag.Duration("500ms"))(graph, batch, lambda logits, *_: logits)
+
+
 def test_the_selector_on_classify_compiles():
     graph = ag.load("classify_adaptive", SMALL | {"stem.channels": [4, 4, 4, 4], "encoder.blocks": 1})
     assert graph.streams(1).engine.compiled

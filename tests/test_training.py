@@ -229,6 +229,15 @@ def test_compare(cli, tiny, beeps, tmp_path):
     assert (tmp_path / "filters.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_compare_names_a_compression_that_is_a_node_of_its_own(tiny, beeps, tmp_path):
+    nodes = "frontend: {type: mel}, squash: {type: pcen, after: frontend}"
+    (tmp_path / "pcen.yaml").write_text(f"extends: {tiny}\nnodes: {{{nodes}}}")
+    (tmp_path / "bare.yaml").write_text(f"extends: {tiny}\nnodes: {{frontend: {{type: mel}}}}")
+    pipelines = [str(each) for each in (tiny, tmp_path / "pcen.yaml", tmp_path / "bare.yaml")]
+    found = ag.compare(pipelines, beeps, tmp_path / "out", {"train.steps": 1}, folds=[1], snrs=())
+    assert found.differences["compression"] == ["log", "pcen", "none"]
+
+
 def test_compare_sets_a_donors_weights_beside_a_start_from_scratch(tiny, model, beeps, tmp_path):
     vary = {"train.freeze": [[], ["stem"]]}
     runs = ag.compare([tiny], beeps, tmp_path, {"train.steps": 2}, vary=vary, folds=[1], snrs=(), init=model).runs

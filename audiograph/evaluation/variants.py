@@ -115,14 +115,25 @@ def _facts(graph: Graph) -> dict[str, str]:
     facts["latency"] = "whole clip" if graph.plan().whole_clip else show_seconds(latency(graph))
     facts["sample rate"] = f"{graph.sample_rate} Hz"
     name = (pipeline.frontends or pipeline.tensor_nodes)[0]
-    spec, config = pipeline.nodes[name].instance.output, pipeline.nodes[name].config
+    spec = pipeline.nodes[name].instance.output
     facts["features"] = f"{spec.features} every {show_seconds(1 / spec.rate)}"
     low, high = graph.nodes[name].frequency_range()
     facts["range"] = (
         f"centres {spec.hertz[0]:.0f} to {spec.hertz[-1]:.0f} Hz" if spec.hertz else f"{low:g} to {high:g} Hz"
     )
-    facts["compression"] = getattr(config, "compression", "log" if spec.floor is None else "none")
+    facts["compression"] = _compression(pipeline, name)
     return facts | dict(_dotted("train", pipeline.recipe.written))
+
+
+def _compression(pipeline: Pipeline, frontend: str) -> str:
+    """The frontend's own, or else the type of the node that compresses its energies."""
+    own = pipeline.nodes[frontend]
+    energies = own.instance.output
+    if energies.floor is None:
+        return getattr(own.config, "compression", "log")
+    later = (pipeline.nodes[name] for name in pipeline.tensor_nodes)
+    compressed = energies, energies.with_(floor=None)
+    return next((node.type for node in later if (node.instance.input, node.instance.output) == compressed), "none")
 
 
 def _dotted(key: str, value: Any) -> Iterator[tuple[str, str]]:

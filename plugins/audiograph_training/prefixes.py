@@ -32,6 +32,8 @@ class PrefixPairs:
     def __call__(self, graph: ag.Graph, batch: ag.Batch, loss: ag.Loss) -> Tensor:
         if len(graph.selectors) > 1:
             raise ag.AudiographError("The objective `prefix_pairs` trains at most one selector.")
+        if self.up_to is not None and self.context != "longest":
+            raise ag.AudiographError("The objective `prefix_pairs` takes `up_to` only with `context: longest`.")
         name, steering = graph.logits, Steering(graph, graph.selectors[0]) if graph.selectors else None
         shared = steering.shared if steering else [name]
         found = graph(batch.audio, batch.lengths, outputs=[*shared, *([self.change] if self.change else [])])

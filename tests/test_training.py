@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -236,6 +237,23 @@ def test_compare_names_a_compression_that_is_a_node_of_its_own(tiny, beeps, tmp_
     pipelines = [str(each) for each in (tiny, tmp_path / "pcen.yaml", tmp_path / "bare.yaml")]
     found = ag.compare(pipelines, beeps, tmp_path / "out", {"train.steps": 1}, folds=[1], snrs=())
     assert found.differences["compression"] == ["log", "pcen", "none"]
+
+
+def test_compare_counts_the_time_trained_before_a_stop(tiny, beeps, tmp_path, monkeypatch):
+    monkeypatch.setattr(import_module("audiograph.training.fit"), "_SAVE_SECONDS", 0)
+    monkeypatch.setattr(import_module("audiograph.evaluation.compare"), "_NOTE_SECONDS", 0)
+
+    def stop(what, done, total, note=""):
+        if (what, done) == ("training", 3):
+            raise KeyboardInterrupt
+
+    arguments = [tiny], beeps, tmp_path, {"train.steps": 4}
+    with pytest.raises(KeyboardInterrupt):
+        ag.compare(*arguments, folds=[1], snrs=(), progress=stop)
+    (note,) = tmp_path.glob("runs/*/result.json")
+    assert json.loads(note.read_text())["seconds"] > 0
+    note.write_text('{"seconds": 3600}')
+    assert ag.compare(*arguments, folds=[1], snrs=()).runs[0].seconds > 3600
 
 
 def test_compare_sets_a_donors_weights_beside_a_start_from_scratch(tiny, model, beeps, tmp_path):

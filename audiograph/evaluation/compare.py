@@ -31,11 +31,14 @@ from audiograph.evaluation.variants import TargetsReader, Variant, differences, 
 from audiograph.jobs.workers import spread
 from audiograph.pipeline.resolve import PIPELINE_FILE
 from audiograph.runtime.graph import load
+from audiograph.training.checkpoint import CHECKPOINT_FILE
 from audiograph.training.team import alone, joined
 from audiograph.training.train import train
 from audiograph.training.transfer import RANDOM, Start, open_donor
 
 _LONGEST_WAIT = timedelta(days=14)  # of a worker that is done, for the runs of the others
+_RESULT_FILE = "result.json"
+_NOTE_SECONDS = 15
 log = logging.getLogger(__name__)
 
 
@@ -144,16 +147,31 @@ def _write_runs(path: Path, comparison: Comparison) -> None:
     write_csv(path, header, rows)
 
 
+def _noting_time(folder: Path, began: float, progress: Progress) -> Progress:
+    """Also keeps the time trained so far, for the run that resumes a killed one."""
+    noted = time.monotonic()
+
+    def watched(what: str, done: int, total: int, note: str = "") -> None:
+        nonlocal noted
+        if time.monotonic() - noted >= _NOTE_SECONDS and folder.exists():
+            noted = time.monotonic()
+            write_text(folder / _RESULT_FILE, json.dumps({"seconds": noted - began}))
+        progress(what, done, total, note)
+
+    return watched
+
+
 def run_once(task: Task, variant: Variant, fold: Fold, seed: int, folder: Path, progress: Progress) -> Run:
-    note = folder / "result.json"
+    note = folder / _RESULT_FILE
     saved: dict[str, Any] = json.loads(note.read_bytes()) if note.exists() else {"seconds": 0.0}
     if not (folder / PIPELINE_FILE).exists():
-        began, settings = time.monotonic(), {**variant.settings, "train.seed": variant.seed + seed}
-        options: dict[str, Any] = {"labels": task.labels, "device": task.device}
-        train(
-            variant.pipeline, task.dataset, folder, settings, fold=fold, init=variant.init, progress=progress, **options
-        )
+        began = time.monotonic() - (saved["seconds"] if (folder / CHECKPOINT_FILE).exists() else 0)
+        settings = {**variant.settings, "train.seed": variant.seed + seed}
+        options: dict[str, Any] = {"fold": fold, "init": variant.init, "labels": task.labels, "device": task.device}
+        watched = _noting_time(folder, began, progress)
+        train(variant.pipeline, task.dataset, folder, settings, progress=watched, **options)
         saved = {"seconds": time.monotonic() - began}
+        write_text(note, json.dumps(saved))
     ratios = [f"{snr:g}" for snr in dict.fromkeys(task.snrs)]
     if "metrics" not in saved or list(saved["noisy_parts"]) != ratios:
         model = load(folder, device=task.device)

@@ -1,0 +1,3 @@
+extends: classify
+nodes:
+  frontend: {type: gabor}

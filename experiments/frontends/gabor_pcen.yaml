@@ -1,0 +1,3 @@
+extends: gabor.yaml
+nodes:
+  frontend: {compression: pcen}

@@ -1,0 +1,2 @@
+# The baseline of the comparison of frontends.
+extends: classify

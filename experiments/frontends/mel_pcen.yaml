@@ -1,0 +1,4 @@
+extends: classify
+nodes:
+  frontend: {type: mel}
+  pcen:     {type: pcen, after: frontend}
